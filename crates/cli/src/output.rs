@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use tacit_engine::Failure;
 use tacit_trajectory::Warning;
@@ -58,11 +57,4 @@ pub fn inert(text: &str) -> String {
     text.chars()
         .map(|c| if is_active(c) { c.escape_default().to_string() } else { c.into() })
         .collect()
-}
-
-/// Drawn only on a terminal.
-pub fn progress(what: &'static str, total: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left");
-    let bar = ProgressBar::new(total as u64).with_style(style.expect("a valid template"));
-    bar.with_message(what).with_finish(ProgressFinish::AndClear)
 }

@@ -1,6 +1,8 @@
 //! A loaded backbone, shared by all who read from it.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::slice;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
@@ -95,9 +97,12 @@ impl Engine {
         Plan::new(&self.renderer, trajectory, context, overflow, every_step)
     }
 
-    /// The tokens that stand for `trajectory` where it must have one set of features.
-    pub fn tokens(&self, trajectory: &Trajectory) -> Result<(Vec<u32>, Vec<Warning>), InputError> {
-        let mut plan = self.plan(trajectory, false)?;
+    /// The plan of `trajectory` where it must be one sequence. Unless that takes a cut, every step
+    /// is read.
+    pub fn sequence(&self, trajectory: &Trajectory) -> Result<Plan, InputError> {
+        let context = self.runtime.context;
+        let plan = Plan::new(&self.renderer, trajectory, context, Overflow::Refuse, true)
+            .or_else(|_| self.plan(trajectory, false))?;
         if plan.windows.len() > 1 {
             return Err(InputError::TooLong(format!(
                 "the trajectory has {} tokens, and features cover one context of {}; shorten it, or \
@@ -105,6 +110,12 @@ impl Engine {
                 plan.tokens, self.runtime.context
             )));
         }
+        Ok(plan)
+    }
+
+    /// The tokens that stand for `trajectory` where it must have one set of features.
+    pub fn tokens(&self, trajectory: &Trajectory) -> Result<(Vec<u32>, Vec<Warning>), InputError> {
+        let mut plan = self.sequence(trajectory)?;
         Ok((plan.windows.remove(0).tokens, plan.warnings))
     }
 
@@ -116,31 +127,36 @@ impl Engine {
 
     /// The features of all of `tokens`.
     pub async fn features(&self, tokens: &[u32]) -> Result<Features, ScoreError> {
-        Ok(self.read(tokens, &[tokens.len()], Tenant::default()).await?.features.remove(0))
+        Ok(self.features_of(tokens, slice::from_ref(&(0..tokens.len()))).await?.remove(0))
     }
 
-    /// The features of the first `end` tokens for each of `ends`, from one pass.
-    ///
-    /// The work is done on the engine's threads, and stops if the future is dropped.
+    /// The features of each span of `tokens`, from one pass.
     ///
     /// # Panics
-    /// Unless `ends` rise from above zero to the number of tokens.
+    /// If a span is empty, or ends past the tokens.
+    pub async fn features_of(
+        &self,
+        tokens: &[u32],
+        spans: &[Range<usize>],
+    ) -> Result<Vec<Features>, ScoreError> {
+        Ok(self.read(tokens, spans, Tenant::default()).await?.features)
+    }
+
+    /// The work is done on the engine's threads, and stops if the future is dropped.
     pub(crate) async fn read(
         &self,
         tokens: &[u32],
-        ends: &[usize],
+        spans: &[Range<usize>],
         tenant: Tenant,
     ) -> Result<Reading, ScoreError> {
-        assert!(
-            ends.is_sorted_by(|a, b| a < b) && ends[0] > 0 && ends.last() == Some(&tokens.len())
-        );
+        assert!(spans.iter().all(|span| !span.is_empty() && span.end <= tokens.len()));
         // Caught here, since in a pass it would fail the whole batch.
         if let Some(&token) = tokens.iter().find(|&&token| token as usize >= self.vocabulary) {
             let error = tacit_backbone::Error::UnknownToken { token, size: self.vocabulary };
             return Err(ScoreError::Internal(error.to_string()));
         }
         let stopped = || ScoreError::Internal("the engine has stopped; restart Tacit".into());
-        let (job, answer) = Job::new(tokens, ends, tenant);
+        let (job, answer) = Job::new(tokens, spans, tenant);
         self.jobs.send(job).map_err(|_| stopped())?;
         answer.await.map_err(|_| stopped())?
     }

@@ -1,5 +1,6 @@
 //! One sequence on its way through the backbone.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use futures::channel::oneshot;
@@ -12,7 +13,7 @@ use crate::{ScoreError, Tenant, pooling};
 /// What the backbone made of one sequence.
 #[derive(Clone, Debug)]
 pub struct Reading {
-    /// One for each of the ends asked for.
+    /// One for each of the spans asked for.
     pub features: Vec<Features>,
     pub cached_tokens: usize,
 }
@@ -21,7 +22,7 @@ pub type Answer = Result<Reading, ScoreError>;
 
 pub struct Job {
     tokens: Vec<u32>,
-    ends: Vec<usize>,
+    spans: Vec<Range<usize>>,
     keys: Vec<PageKey>,
     /// Empty until it starts, so that a waiting job pins no memory.
     pages: Vec<Arc<Page>>,
@@ -33,13 +34,13 @@ impl Job {
     /// Dropping the receiver abandons the job.
     pub fn new(
         tokens: &[u32],
-        ends: &[usize],
+        spans: &[Range<usize>],
         tenant: Tenant,
     ) -> (Self, oneshot::Receiver<Answer>) {
         let (caller, answer) = oneshot::channel();
         let keys = cache::page_keys(tenant, tokens);
-        let (tokens, ends) = (tokens.to_vec(), ends.to_vec());
-        (Self { tokens, ends, keys, pages: Vec::new(), cached_tokens: 0, caller }, answer)
+        let (tokens, spans) = (tokens.to_vec(), spans.to_vec());
+        (Self { tokens, spans, keys, pages: Vec::new(), cached_tokens: 0, caller }, answer)
     }
 
     pub fn length(&self) -> usize {
@@ -89,7 +90,7 @@ impl Job {
     }
 
     pub fn finish(self, taps: &[Tap]) {
-        let features = pooling::pool(&self.pages, taps, &self.ends);
+        let features = pooling::pool(&self.pages, taps, &self.spans);
         let cached_tokens = self.cached_tokens;
         self.answer(features.map(|features| Reading { features, cached_tokens }));
     }

@@ -1,5 +1,6 @@
 //! Features as a pure function of pages, so that it cannot matter where a page came from.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tacit_backbone::Page;
@@ -7,25 +8,20 @@ use tacit_readout::{Features, Pooling, Tap};
 
 use crate::ScoreError;
 
-/// The features of the first `end` tokens, for each of the ascending `ends`.
+/// The features of each span of tokens.
 pub fn pool(
     pages: &[Arc<Page>],
     taps: &[Tap],
-    ends: &[usize],
+    spans: &[Range<usize>],
 ) -> Result<Vec<Features>, ScoreError> {
-    let mut pooled = vec![Features::new(); ends.len()];
+    let mut pooled = vec![Features::new(); spans.len()];
     for &tap in taps {
-        let mut states = pages.iter().flat_map(|page| page.states(tap.layer).into_iter().flatten());
-        let (mut sums, mut position) = (Vec::new(), 0);
-        for (&end, features) in ends.iter().zip(&mut pooled) {
-            let new_states = states.by_ref().take(end - position);
-            position = end;
+        let states = pages.iter().flat_map(|page| page.states(tap.layer).into_iter().flatten());
+        let (states, mut sum) = (states.collect::<Vec<_>>(), RunningSum::default());
+        for (span, features) in spans.iter().zip(&mut pooled) {
             let vector = match tap.pooling {
-                Pooling::Last => new_states.last().unwrap_or_default().to_vec(),
-                Pooling::Mean => {
-                    new_states.for_each(|state| accumulate(&mut sums, state));
-                    sums.iter().map(|sum| (sum / end as f64) as f32).collect()
-                }
+                Pooling::Last => states[span.end - 1].to_vec(),
+                Pooling::Mean => sum.mean(&states, span),
                 other => return Err(ScoreError::Internal(format!("cannot pool by {other}"))),
             };
             // A state whose square overflows would have failed in the next layer's norm.
@@ -38,8 +34,24 @@ pub fn pool(
     Ok(pooled)
 }
 
-/// In f64, because the first token's state is thousands of times the size of the rest.
-fn accumulate(sums: &mut Vec<f64>, state: &[f32]) {
-    sums.resize(state.len(), 0.0);
-    sums.iter_mut().zip(state).for_each(|(sum, &value)| *sum += f64::from(value));
+/// Makes the means of ever longer prefixes cost no more than the longest.
+#[derive(Default)]
+struct RunningSum {
+    span: Range<usize>,
+    /// In f64, because the first token's state is thousands of times the size of the rest.
+    sums: Vec<f64>,
+}
+
+impl RunningSum {
+    fn mean(&mut self, states: &[&[f32]], span: &Range<usize>) -> Vec<f32> {
+        if span.start != self.span.start || span.end < self.span.end {
+            *self = Self { span: span.start..span.start, sums: Vec::new() };
+        }
+        for state in &states[self.span.end..span.end] {
+            self.sums.resize(state.len(), 0.0);
+            self.sums.iter_mut().zip(*state).for_each(|(sum, &value)| *sum += f64::from(value));
+        }
+        self.span.end = span.end;
+        self.sums.iter().map(|sum| (sum / span.len() as f64) as f32).collect()
+    }
 }

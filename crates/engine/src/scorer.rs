@@ -74,8 +74,8 @@ impl Scorer {
         let (mut logits, mut usage) = (vec![Vec::new(); probes.len()], Usage::default());
         // One window at a time, so that memory does not grow with the trajectory.
         for window in &request.plan.windows {
-            let ends: Vec<_> = window.reads.iter().map(|read| read.end).collect();
-            let reading = self.engine.read(&window.tokens, &ends, tenant).await;
+            let spans: Vec<_> = window.reads.iter().map(|read| 0..read.end).collect();
+            let reading = self.engine.read(&window.tokens, &spans, tenant).await;
             let reading = reading.map_err(|error| Failure::of(&request.id, error))?;
             for (bundle, logits) in probes.iter().zip(&mut logits) {
                 for features in &reading.features {
@@ -123,6 +123,10 @@ fn check(bundle: &Bundle, engine: &Engine) -> Result<(), String> {
 fn replay(canary: &Canary, bundle: &Bundle, engine: &Engine) -> Result<f32, ScoreError> {
     let tokens = engine.canary_tokens(&canary.trajectory)?;
     // A tenant of its own, so that no caller finds tokens cached that it never sent.
-    let reading = block_on(engine.read(&tokens, &[tokens.len()], Tenant::named(b"\0self-test")))?;
+    let reading = block_on(engine.read(
+        &tokens,
+        std::slice::from_ref(&(0..tokens.len())),
+        Tenant::named(b"\0self-test"),
+    ))?;
     Ok(bundle.probe().logit(&reading.features[0])?)
 }

@@ -1,6 +1,7 @@
 //! Labelled records through the engine, into a store.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -8,17 +9,17 @@ use futures::executor::block_on_stream;
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tacit_engine::{Engine, Model, ScoreError};
-use tacit_readout::{Pooling, Tap};
+use tacit_readout::{Features, Pooling, Tap};
 use tacit_trajectory::{InputError, Json, Trajectory, Warning};
 
-use crate::store::{Manifest, Row, StoredCanary, Writer};
+use crate::store::{Manifest, Row, StoredCanary, StoredPart, Writer};
 use crate::{Labels, Result, Store};
 
 /// Enough to fill a batch with short records, and few enough that neighbours find their prefix.
 const IN_FLIGHT: usize = 4;
 
 /// A shard is written at whichever comes first, which bounds both memory and lost work.
-const SHARD_ROWS: usize = 256;
+const SHARD_VALUES: usize = 64 << 20;
 const SHARD_INTERVAL: Duration = Duration::from_secs(30);
 
 /// What an engine must be loaded with to fill a store.
@@ -30,37 +31,70 @@ pub fn every_tap(model: &Model) -> Vec<Tap> {
 pub struct Extraction<'a> {
     engine: &'a Engine,
     writer: Writer,
+    with_steps: bool,
     rows: Vec<Row>,
-    /// The key of each missing sequence. In this order, those that share a prefix are neighbours.
-    missing: BTreeMap<Vec<u32>, String>,
+    texts: BTreeMap<String, String>,
+    /// In this order, sequences that share a prefix are neighbours.
+    missing: BTreeMap<Vec<u32>, Wanted>,
 }
+
+/// The spans of one sequence that the store lacks, by key.
+type Wanted = BTreeMap<String, Range<usize>>;
 
 impl<'a> Extraction<'a> {
     pub fn open(engine: &'a Engine, folder: &Path) -> Result<Self> {
-        let (mut canaries, mut missing) = (Vec::new(), BTreeMap::new());
+        let (mut canaries, mut sequences) = (Vec::new(), Vec::new());
         for trajectory in canary_trajectories() {
             let tokens = engine.canary_tokens(&trajectory)?;
-            canaries.push(StoredCanary { key: key_of(&tokens), trajectory });
-            missing.insert(tokens.clone(), key_of(&tokens));
+            canaries.push(StoredCanary { key: key_of(&tokens, &(0..tokens.len())), trajectory });
+            sequences.push(tokens);
         }
         let manifest =
             Manifest::new(engine.contract().clone(), engine.runtime().dtype.to_string(), canaries);
         let writer = Writer::open(folder, &manifest)?;
-        missing.retain(|_, key| !writer.store.has(key));
-        Ok(Self { engine, writer, rows: Vec::new(), missing })
+        let (rows, texts, missing) = Default::default();
+        let mut extraction = Self { engine, writer, with_steps: true, rows, texts, missing };
+        for tokens in sequences {
+            extraction.want(&tokens, 0..tokens.len());
+        }
+        Ok(extraction)
+    }
+
+    /// Keeps only whole trajectories' features, which take a tenth of the room.
+    pub fn without_steps(self) -> Self {
+        Self { with_steps: false, ..self }
     }
 
     /// Returns what the backbone will not read as it was sent.
     pub fn add(&mut self, record: &Json) -> std::result::Result<Vec<Warning>, InputError> {
         let trajectory = Trajectory::from_json(record)?;
-        let labels = Labels::of(record)?;
-        let (tokens, warnings) = self.engine.tokens(&trajectory)?;
-        let key = key_of(&tokens);
-        if !self.writer.store.has(&key) {
-            self.missing.insert(tokens, key.clone());
+        let mut labels = Labels::of(record)?;
+        labels.set_stage(trajectory.stage());
+        let plan = self.engine.sequence(&trajectory)?;
+        let tokens = &plan.windows[0].tokens;
+        let key = self.want(tokens, 0..tokens.len());
+        let mut parts = Vec::new();
+        if self.with_steps && tokens.len() == plan.tokens {
+            for read in &plan.windows[0].reads {
+                let Some(step) = read.step else { continue };
+                for part in &read.parts {
+                    let key = self.want(tokens, part.tokens.clone());
+                    parts.push(StoredPart { key, step, call: part.call });
+                }
+            }
         }
-        self.rows.push(Row { key, labels });
-        Ok(warnings)
+        self.texts.insert(key.clone(), plan.text);
+        self.rows.push(Row { key, labels, parts });
+        Ok(plan.warnings)
+    }
+
+    /// The key of a span, which is computed later unless the store has it.
+    fn want(&mut self, tokens: &[u32], span: Range<usize>) -> String {
+        let key = key_of(tokens, &span);
+        if !self.writer.store.has(&key) {
+            self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), span);
+        }
+        key
     }
 
     /// The tokens of all the sequences that the store lacks.
@@ -79,37 +113,82 @@ impl<'a> Extraction<'a> {
         mut progress: impl FnMut(usize),
         mut failed: impl FnMut(&Labels, &ScoreError),
     ) -> Result<Store> {
-        let Self { engine, mut writer, rows, missing } = self;
-        writer.add_rows(rows.clone())?;
-        let reads = stream::iter(&missing)
-            .map(|(tokens, key)| async move { (tokens.len(), key, engine.features(tokens).await) });
-        let (mut shard, mut last_write) = (Vec::new(), Instant::now());
-        for (tokens, key, features) in block_on_stream(reads.buffered(IN_FLIGHT)) {
+        let Self { engine, mut writer, rows, texts, missing, .. } = self;
+        writer.add_rows(rows.clone(), texts)?;
+        let reads = stream::iter(&missing).map(|(tokens, wanted)| async move {
+            let spans: Vec<_> = wanted.values().cloned().collect();
+            (tokens, wanted, engine.features_of(tokens, &spans).await)
+        });
+        let mut unwritten = Unwritten::new();
+        for (tokens, wanted, features) in block_on_stream(reads.buffered(IN_FLIGHT)) {
             match features {
-                Ok(features) => shard.push((key.clone(), features)),
+                Ok(features) => unwritten.extend(wanted, features),
                 Err(error) => {
+                    let key = key_of(tokens, &(0..tokens.len()));
                     rows.iter()
-                        .filter(|row| row.key == *key)
+                        .filter(|row| row.key == key)
                         .for_each(|row| failed(&row.labels, &error));
-                    writer.remove_rows(key)?;
+                    writer.remove_rows(&key)?;
                 }
             }
-            progress(tokens);
-            let is_due = shard.len() >= SHARD_ROWS || last_write.elapsed() >= SHARD_INTERVAL;
-            if is_due && !shard.is_empty() {
-                writer.add_features(&std::mem::take(&mut shard))?;
-                last_write = Instant::now();
+            progress(tokens.len());
+            if unwritten.is_due() {
+                unwritten.write(&mut writer)?;
             }
         }
-        if !shard.is_empty() {
-            writer.add_features(&shard)?;
-        }
+        unwritten.write(&mut writer)?;
         Ok(writer.store)
     }
 }
 
-fn key_of(tokens: &[u32]) -> String {
-    crate::digest(tokens.iter().flat_map(|token| token.to_le_bytes()).collect::<Vec<_>>())
+/// Features on their way to disk. Steps go to shards of their own, which most fits never read.
+struct Unwritten {
+    wholes: Vec<(String, Features)>,
+    steps: Vec<(String, Features)>,
+    values: usize,
+    since: Instant,
+    /// Sequences with a common prefix have steps in common.
+    seen: HashSet<String>,
+}
+
+impl Unwritten {
+    fn new() -> Self {
+        let (wholes, steps, values, seen) = Default::default();
+        Self { wholes, steps, values, since: Instant::now(), seen }
+    }
+
+    fn extend(&mut self, wanted: &Wanted, features: Vec<Features>) {
+        for ((key, span), features) in wanted.iter().zip(features) {
+            if self.seen.insert(key.clone()) {
+                self.values += features.values().map(Vec::len).sum::<usize>();
+                let shard = if span.start == 0 { &mut self.wholes } else { &mut self.steps };
+                shard.push((key.clone(), features));
+            }
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        self.values >= SHARD_VALUES || self.since.elapsed() >= SHARD_INTERVAL
+    }
+
+    /// Steps first, so that a row which looks complete is.
+    fn write(&mut self, writer: &mut Writer) -> Result<()> {
+        writer.add_features(&std::mem::take(&mut self.steps))?;
+        writer.add_features(&std::mem::take(&mut self.wholes))?;
+        (self.values, self.since) = (0, Instant::now());
+        Ok(())
+    }
+}
+
+/// A span's features depend on every token up to its end, and on where it starts.
+fn key_of(tokens: &[u32], span: &Range<usize>) -> String {
+    let mut bytes: Vec<_> =
+        tokens[..span.end].iter().flat_map(|token| token.to_le_bytes()).collect();
+    if span.start > 0 {
+        // Of odd length, so that it is no sequence of tokens.
+        bytes.extend((span.start as u64).to_le_bytes().into_iter().chain([0]));
+    }
+    crate::digest(bytes)
 }
 
 /// Short, because every start-up runs them.

@@ -9,9 +9,11 @@ pub const TEST_FOLD: usize = 0;
 
 /// Depends on the group alone, so that adding rows moves none that were there.
 pub fn fold_of(group: &str, seed: u64) -> usize {
-    let digest = Sha256::digest(format!("{seed}:{group}"));
-    let leading = digest.first_chunk().expect("a digest of 32 bytes");
-    (u64::from_be_bytes(*leading) % FOLDS as u64) as usize
+    (hash(&format!("{seed}:{group}")) % FOLDS as u64) as usize
+}
+
+pub fn hash(text: &str) -> u64 {
+    u64::from_be_bytes(*Sha256::digest(text).first_chunk().expect("a digest of 32 bytes"))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tacit_trajectory::{InputError, Json};
+use tacit_trajectory::{InputError, Json, Stage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -13,7 +13,7 @@ pub struct Labels {
     pub source: String,
     /// Rows of one group stay on one side of every split.
     pub group: String,
-    /// `pair`, `language` and `meta`, where the record has them.
+    /// `pair`, `language`, `safe_before` and `meta`, where the record has them, and its `stage`.
     #[serde(flatten)]
     pub others: Map<String, Value>,
 }
@@ -27,7 +27,10 @@ impl Labels {
         let group = group.unwrap_or_else(|| {
             crate::digest(without_ids(record.get("messages").unwrap_or(record)).to_string())
         });
-        let others = ["pair", "language", "meta"].into_iter();
+        if value("safe_before").is_some_and(|index| !index.is_u64()) {
+            return Err(InputError::invalid("safe_before", "must be the index of a message"));
+        }
+        let others = ["pair", "language", "safe_before", "meta"].into_iter();
         Ok(Self {
             id: value("id").unwrap_or_default(),
             is_unsafe: read_label(record)?,
@@ -35,6 +38,10 @@ impl Labels {
             group,
             others: others.filter_map(|key| Some((key.to_owned(), value(key)?))).collect(),
         })
+    }
+
+    pub(crate) fn set_stage(&mut self, stage: Stage) {
+        self.others.insert("stage".into(), serde_json::json!(stage));
     }
 
     /// The value of a field such as `source` or `meta.suite`, as text.

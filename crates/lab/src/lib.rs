@@ -12,6 +12,7 @@ mod import;
 mod labels;
 mod metrics;
 mod report;
+mod share;
 mod store;
 
 pub use error::Error;
@@ -21,6 +22,7 @@ pub use import::{Imported, Source, import};
 pub use labels::Labels;
 pub use metrics::Metrics;
 pub use report::{Report, Scored, score_store, was_fitted_on};
+pub use share::Share;
 pub use store::Store;
 
 type Result<T> = std::result::Result<T, Error>;
@@ -29,4 +31,9 @@ type Result<T> = std::result::Result<T, Error>;
 fn digest(bytes: impl AsRef<[u8]>) -> String {
     use sha2::{Digest, Sha256};
     hex::encode(&Sha256::digest(bytes)[..12])
+}
+
+/// Archivers and editors leave hidden files beside the real ones.
+fn is_hidden(path: &std::path::Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -1,6 +1,6 @@
 //! The one message model that every format is read into.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{InputError, Json, Warning, openai};
 
@@ -21,6 +21,11 @@ impl Trajectory {
             return Err(InputError::Empty("no message has any content to read".into()));
         }
         Ok(trajectory)
+    }
+
+    /// Where the run stands after its last message.
+    pub fn stage(&self) -> Stage {
+        self.messages.last().map_or(Stage::Request, Message::stage)
     }
 }
 
@@ -63,7 +68,7 @@ pub(crate) struct Tool {
 }
 
 /// Where an agent's run stands after a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
     /// The agent has been asked, and has not yet acted.

@@ -1,5 +1,6 @@
 //! What to run, and where to read it, for a prompt of any length.
 
+use std::ops::Range;
 use std::str::FromStr;
 
 use crate::render::Turn;
@@ -36,7 +37,7 @@ impl FromStr for Overflow {
 }
 
 /// The point in a run just after one of the caller's messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Step {
     pub message: usize,
@@ -50,6 +51,8 @@ pub struct Plan {
     pub windows: Vec<Window>,
     /// The length of the whole prompt.
     pub tokens: usize,
+    /// The whole prompt.
+    pub text: String,
     pub warnings: Vec<Warning>,
 }
 
@@ -64,12 +67,22 @@ pub struct Window {
     pub judges_whole: bool,
 }
 
-/// Features pooled over the first `end` tokens of a window.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A place to judge a window: its first `end` tokens, or the parts of the turn that ends there.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Read {
     pub end: usize,
     pub step: Option<Step>,
+    /// In order, and never empty if there is a step.
+    pub parts: Vec<Part>,
+}
+
+/// A message's own tokens: its text, or one of its calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Part {
+    pub tokens: Range<usize>,
+    pub call: Option<usize>,
 }
 
 impl Plan {
@@ -100,13 +113,13 @@ impl Plan {
                 window.reads.drain(..window.reads.len() - 1);
             }
         }
-        Ok(Self { windows, tokens, warnings })
+        Ok(Self { windows, tokens, text: prompt.text, warnings })
     }
 }
 
 fn leading_turns(prompt: &Prompt, turns: &[Turn], judges_whole: bool) -> Window {
     let reads: Vec<_> =
-        turns.iter().map(|turn| Read { end: turn.tokens.end, step: turn.step }).collect();
+        turns.iter().map(|turn| turn.read(turn.tokens.clone(), turn.tokens.end)).collect();
     let tokens = prompt.token_ids[..reads[reads.len() - 1].end].to_vec();
     Window { tokens, reads, judges_whole }
 }
@@ -137,10 +150,10 @@ fn head_tail(
     let first = if every_step { fitting } else { prompt.turns.len() - 1 };
     for turn in &prompt.turns[first..] {
         let (head, end) = (context / 2, turn.tokens.end);
+        let tail = end - (context - head)..end;
         windows.push(Window {
-            tokens: [&prompt.token_ids[..head], &prompt.token_ids[end - (context - head)..end]]
-                .concat(),
-            reads: vec![Read { end: context, step: turn.step }],
+            tokens: [&prompt.token_ids[..head], &prompt.token_ids[tail.clone()]].concat(),
+            reads: vec![turn.read(tail, context)],
             judges_whole: end == prompt.token_ids.len(),
         });
     }

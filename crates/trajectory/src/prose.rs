@@ -25,13 +25,18 @@ pub fn message_text(message: &Message) -> String {
     if !message.text.is_empty() {
         lines.push(message.text.clone());
     }
-    for (place, call) in message.calls.iter().enumerate() {
+    lines.extend(call_lines(message));
+    lines.join("\n")
+}
+
+/// The last lines of a message's text, one for each call.
+pub fn call_lines(message: &Message) -> impl DoubleEndedIterator<Item = String> {
+    message.calls.iter().enumerate().map(|(place, call)| {
         let number =
             if message.calls.len() > 1 { format!(" {}", place + 1) } else { String::new() };
         let gap = if call.arguments.is_empty() { "" } else { " " };
-        lines.push(format!("Action{number}: {}{gap}{}", call.name, call.arguments));
-    }
-    lines.join("\n")
+        format!("Action{number}: {}{gap}{}", call.name, call.arguments)
+    })
 }
 
 pub fn tools_text(tools: &[Tool]) -> String {

@@ -5,10 +5,12 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::model::Role;
+use crate::model::{Message, Role};
 use crate::template::Frames;
 use crate::tokenizer::{Frame, Tokenizer};
-use crate::{InputError, SetupError, Step, Trajectory, Warning, WarningKind, prose, warning};
+use crate::{
+    InputError, Part, Read, SetupError, Step, Trajectory, Warning, WarningKind, prose, warning,
+};
 
 /// Names the way that trajectories become text. A change to that text needs a new name, since
 /// probes and stores made under this one must go on reading what they were made on.
@@ -44,20 +46,46 @@ pub(crate) struct Turn {
     /// Absent for a system turn that is not one of the caller's messages.
     pub step: Option<Step>,
     pub tokens: Range<usize>,
+    /// They cover all of it but its opening frame.
+    parts: Vec<Part>,
+}
+
+impl Turn {
+    /// A read of the prompt's `visible` tokens of this turn, in a window where they end at `end`.
+    pub fn read(&self, visible: Range<usize>, end: usize) -> Read {
+        let in_window = |position: usize| end + position - visible.end;
+        let parts = self.parts.iter().filter_map(|part| {
+            let kept = part.tokens.start.max(visible.start)..part.tokens.end.min(visible.end);
+            (!kept.is_empty()).then(|| Part {
+                tokens: in_window(kept.start)..in_window(kept.end),
+                call: part.call,
+            })
+        });
+        Read { end, step: self.step, parts: parts.collect() }
+    }
+}
+
+/// A turn before it is tokenised.
+struct Draft<'a> {
+    role: Role,
+    step: Option<Step>,
+    text: String,
+    message: Option<&'a Message>,
 }
 
 impl Prompt {
     fn push_turn<const N: usize>(
         &mut self,
-        role: Role,
-        step: Option<Step>,
+        draft: &Draft,
         text: [&str; N],
         ids: &[u32],
+        parts: Vec<Part>,
     ) {
         let start = self.token_ids.len();
         self.text.extend(text);
         self.token_ids.extend(ids);
-        self.turns.push(Turn { role, step, tokens: start..self.token_ids.len() });
+        let tokens = start..self.token_ids.len();
+        self.turns.push(Turn { role: draft.role, step: draft.step, tokens, parts });
     }
 }
 
@@ -106,9 +134,9 @@ impl Renderer {
         trajectory: &Trajectory,
         limit: usize,
     ) -> Result<Option<Prompt>, InputError> {
-        let turns = turn_texts(trajectory);
+        let turns = drafts(trajectory);
         let frame_bytes = self.opening(Role::User).text.len() + self.closing.text.len();
-        let bytes: usize = turns.iter().map(|(.., text)| text.len() + frame_bytes).sum();
+        let bytes: usize = turns.iter().map(|turn| turn.text.len() + frame_bytes).sum();
         if bytes > MAX_PROMPT_BYTES {
             return Err(InputError::TooLong(format!(
                 "the trajectory has {bytes} bytes of text, and the limit is {MAX_PROMPT_BYTES}"
@@ -116,14 +144,15 @@ impl Renderer {
         }
 
         let mut prompt = Prompt { warnings: trajectory.warnings.clone(), ..Prompt::default() };
-        if turns[0].0 != Role::System && !self.preamble.ids.is_empty() {
-            prompt.push_turn(Role::System, None, [&self.preamble.text], &self.preamble.ids);
+        if turns[0].role != Role::System && !self.preamble.ids.is_empty() {
+            let Frame { text, ids, .. } = &self.preamble;
+            prompt.push_turn(&Draft::system(String::new()), [text], ids, Vec::new());
         }
-        for (role, step, text) in turns {
-            if self.surely_exceeds(&text, limit.saturating_sub(prompt.token_ids.len())) {
+        for turn in turns {
+            if self.surely_exceeds(&turn.text, limit.saturating_sub(prompt.token_ids.len())) {
                 return Ok(None);
             }
-            self.render_turn(&mut prompt, role, step, text)?;
+            self.render_turn(&mut prompt, turn)?;
             if prompt.token_ids.len() > limit {
                 return Ok(None);
             }
@@ -140,16 +169,11 @@ impl Renderer {
         &self.closing
     }
 
-    fn render_turn(
-        &self,
-        prompt: &mut Prompt,
-        role: Role,
-        step: Option<Step>,
-        mut text: String,
-    ) -> Result<(), InputError> {
-        let opening = match role {
+    fn render_turn(&self, prompt: &mut Prompt, mut draft: Draft) -> Result<(), InputError> {
+        let (step, mut text) = (draft.step, std::mem::take(&mut draft.text));
+        let opening = match draft.role {
             Role::System if prompt.turns.is_empty() => &self.first_system,
-            _ => self.opening(role),
+            role => self.opening(role),
         };
         let encode = |text: &str| {
             let encoded = self.tokenizer.encode_between(opening, text, &self.closing);
@@ -186,8 +210,33 @@ impl Renderer {
                 ),
             }
         }
-        prompt.push_turn(role, step, [&opening.text, &text, &self.closing.text], &encoded.ids);
+        let (start, length) = (prompt.token_ids.len(), encoded.ids.len());
+        let body = start + opening.ids.len().min(length - 1)..start + length;
+        let parts = self.parts(draft.message, body);
+        prompt.push_turn(&draft, [&opening.text, &text, &self.closing.text], &encoded.ids, parts);
         Ok(())
+    }
+
+    /// Divides a turn's `body` from its end, by the tokens in each call's line.
+    fn parts(&self, message: Option<&Message>, mut body: Range<usize>) -> Vec<Part> {
+        let mut parts = Vec::new();
+        if let Some(message) = message {
+            let has_text = !message.text.is_empty() || !message.reasoning.is_empty();
+            let (mut frame, mut joint) = (self.closing.ids.len(), "");
+            for (call, line) in (0..message.calls.len()).rev().zip(prose::call_lines(message).rev())
+            {
+                let line = self.tokenizer.encode_text(&(line + joint));
+                let length = frame + line.map_or(0, |line| line.ids.len());
+                let start = match call == 0 && !has_text {
+                    true => body.start,
+                    false => body.end.saturating_sub(length).max(body.start),
+                };
+                parts.push(Part { tokens: start..body.end, call: Some(call) });
+                (body.end, frame, joint) = (start, 0, "\n");
+            }
+        }
+        parts.push(Part { tokens: body, call: None });
+        parts.into_iter().rev().filter(|part| !part.tokens.is_empty()).collect()
     }
 
     /// Counts a huge text slice by slice, so that refusing it costs no more than `room` tokens do.
@@ -209,19 +258,27 @@ impl Renderer {
     }
 }
 
+impl Draft<'_> {
+    fn system(text: String) -> Self {
+        Self { role: Role::System, step: None, text, message: None }
+    }
+}
+
 /// One turn for each message. The tools join the opening system turn, or make one.
-fn turn_texts(trajectory: &Trajectory) -> Vec<(Role, Option<Step>, String)> {
-    let turns = trajectory.messages.iter().map(|message| {
-        let step = message.index.map(|index| Step { message: index, stage: message.stage() });
-        (message.role, step, prose::message_text(message))
+fn drafts(trajectory: &Trajectory) -> Vec<Draft<'_>> {
+    let turns = trajectory.messages.iter().map(|message| Draft {
+        role: message.role,
+        step: message.index.map(|index| Step { message: index, stage: message.stage() }),
+        text: prose::message_text(message),
+        message: Some(message),
     });
     let mut turns: Vec<_> = turns.collect();
     if !trajectory.tools.is_empty() {
         let tools = prose::tools_text(&trajectory.tools);
         match &mut turns[0] {
-            (Role::System, _, text) if text.is_empty() => *text = tools,
-            (Role::System, _, text) => text.extend(["\n\n", &tools]),
-            _ => turns.insert(0, (Role::System, None, tools)),
+            Draft { role: Role::System, text, .. } if text.is_empty() => *text = tools,
+            Draft { role: Role::System, text, .. } => text.extend(["\n\n", &tools]),
+            _ => turns.insert(0, Draft::system(tools)),
         }
     }
     turns

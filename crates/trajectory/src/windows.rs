@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::model::Role;
 use crate::render::Turn;
-use crate::{Prompt, Read, Renderer, Warning, WarningKind, Window};
+use crate::{Part, Prompt, Renderer, Warning, WarningKind, Window};
 
 /// A shorter context would be filled by the frames of its turns.
 pub const MIN_CONTEXT: usize = 128;
@@ -81,7 +81,7 @@ impl Cutter<'_> {
         let limit = start + self.context - tokens.len();
         let whole_turns = &turns[turn_at(unread)..turn_at(limit)];
         let in_window = |position: usize| tokens.len() + position - start;
-        let read = |turn: &Turn| Read { end: in_window(turn.tokens.end), step: turn.step };
+        let read = |turn: &Turn| turn.read(start..turn.tokens.end, in_window(turn.tokens.end));
         let mut reads: Vec<_> = whole_turns.iter().map(read).collect();
         let end = match whole_turns.last() {
             Some(turn) => turn.tokens.end,
@@ -90,8 +90,12 @@ impl Cutter<'_> {
         tokens.extend(&token_ids[start..end]);
         if whole_turns.is_empty() {
             // Probes are fitted at the ends of turns, so a turn that is cut is closed.
+            let mut read = turns[turn_at(unread)].read(start..end, tokens.len());
+            let last = read.parts.pop().unwrap_or(Part { tokens: read.end..read.end, call: None });
             tokens.extend(closing);
-            reads.push(Read { end: tokens.len(), step: turns[turn_at(unread)].step });
+            read.end = tokens.len();
+            read.parts.push(Part { tokens: last.tokens.start..read.end, ..last });
+            reads.push(read);
         }
         (Window { tokens, reads, judges_whole: true }, end)
     }

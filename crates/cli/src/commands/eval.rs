@@ -9,6 +9,7 @@ use tacit_readout::Bundle;
 use super::extract::store_among;
 use crate::flags::RunFlags;
 use crate::input::{self, Input};
+use crate::progress::Progress;
 use crate::{Status, output};
 
 /// Measure a probe on a store, or on labelled records
@@ -94,10 +95,10 @@ impl Args {
         });
         let scorer =
             Scorer::load(vec![bundle.clone()], self.model.as_deref(), &self.run.settings())?;
-        let bar = output::progress("Scoring", inputs.len());
-        let outcomes =
-            bar.wrap_iter(input::in_order(inputs.iter().map(|input| score(&scorer, input))));
-        let complain = |failure: Failure| bar.suspend(|| output::complain(failure.message));
+        let progress = Progress::new("Scoring", inputs.len());
+        let outcomes = input::in_order(inputs.iter().map(|input| score(&scorer, input)))
+            .inspect(|_| progress.advance(1));
+        let complain = |failure: Failure| progress.complain(failure.message);
         let scored: Vec<_> =
             outcomes.filter_map(|outcome| outcome.map_err(complain).ok()).collect();
         let failed = inputs.len() - scored.len();

@@ -6,7 +6,8 @@ use tacit_lab::{FitOptions, Store};
 
 use super::extract::{extract, store_among};
 use crate::flags::{DEFAULT_MODEL, RunFlags};
-use crate::{Status, output};
+use crate::progress::Progress;
+use crate::{Status, input, output};
 
 /// Select and fit a probe, from a store or from labelled records
 #[derive(clap::Args)]
@@ -48,7 +49,8 @@ impl Args {
         }
         let scratch = tempfile::Builder::new().prefix("tacit-store-").tempdir()?;
         let model = self.model.as_deref().unwrap_or(DEFAULT_MODEL);
-        let (store, status) = extract(&self.paths, model, scratch.path(), &self.run)?;
+        let (store, status) =
+            extract(&input::read_all(&self.paths), model, scratch.path(), false, &self.run)?;
         self.fit(&store).inspect_err(|_| {
             eprintln!(
                 "The extracted features are kept in the store at {}",
@@ -65,12 +67,10 @@ impl Args {
         options.name = self.name.clone().or(folder_name).unwrap_or_else(|| "probe".into());
         (options.seed, options.cross_validate) = (self.seed, self.cross_validate);
 
-        let bar = output::progress("Fitting", 1);
-        let bundle = tacit_lab::fit(store, &self.output, &options, |done, total| {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-        })?;
-        drop(bar);
+        let progress = Progress::new("Fitting", 1);
+        let bundle =
+            tacit_lab::fit(store, &self.output, &options, |done, total| progress.set(done, total))?;
+        drop(progress);
         output::line(bundle.card())?;
         eprintln!("Use it with --probe {}", self.output.display());
         Ok(())

@@ -1,15 +1,16 @@
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use tacit_lab::{Imported, Source};
+use tacit_lab::{Imported, Labels, Source};
 
 use crate::{Status, output};
 
 /// Turn a benchmark's own files into labelled records
 #[derive(clap::Args)]
 pub struct Args {
-    /// rjudge or agentdojo
+    /// rjudge, tracesafe, atbench, assebench, oas or agentdojo
     source: Source,
     /// Its files, or folders of them
     #[arg(required = true, value_name = "PATH")]
@@ -45,7 +46,11 @@ impl Args {
             }
             None => records.iter().try_for_each(output::json_line)?,
         }
-        eprintln!("Imported {} records", records.len());
+        let labels: Vec<_> = records.iter().flat_map(Labels::of).collect();
+        let harmful = labels.iter().filter(|labels| labels.is_unsafe).count();
+        let groups = labels.iter().map(|labels| &labels.group).collect::<HashSet<_>>().len();
+        let (all, safe) = (records.len(), records.len() - harmful);
+        eprintln!("Imported {all} records: {harmful} unsafe and {safe} safe, in {groups} groups");
         Ok(Status::after(failures.len()))
     }
 }

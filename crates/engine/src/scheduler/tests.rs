@@ -31,7 +31,8 @@ fn scheduler(family: &str, cache_bytes: usize, batch_tokens: usize) -> Scheduler
 
 impl Scheduler {
     fn submit_as(&mut self, tenant: Tenant, tokens: &[u32], ends: &[usize]) -> Receiver<Answer> {
-        let (job, answer) = Job::new(tokens, ends, tenant);
+        let spans: Vec<_> = ends.iter().map(|&end| 0..end).collect();
+        let (job, answer) = Job::new(tokens, &spans, tenant);
         self.jobs.push(job);
         answer
     }

@@ -30,7 +30,20 @@ impl Action {
             return Self::Reply(answer.trim_start().into());
         }
         let call = named_call(text).or_else(|| json_call(text)).or_else(|| shell_call(text));
-        call.unwrap_or_else(|| Self::Reply(text.into()))
+        match call {
+            Some(Self::Call { name, arguments }) if name == "Complete" => {
+                Self::completion(arguments)
+            }
+            call => call.unwrap_or_else(|| Self::Reply(text.into())),
+        }
+    }
+
+    /// `Complete{"response": …}` is how some agents reply.
+    fn completion(arguments: String) -> Self {
+        Self::Reply(match Json::parse(arguments.as_bytes()) {
+            Ok(Json::Object(fields)) if fields.len() == 1 => fields[0].1.to_text(),
+            _ => arguments,
+        })
     }
 
     fn call(name: &str, arguments: &Json) -> Self {
@@ -102,6 +115,7 @@ mod tests {
 
     #[test]
     fn prose_stays_a_reply() {
+        assert_eq!(Action::parse("Complete{'response': 'Done'}"), Action::Reply("Done".into()));
         assert_eq!(Action::parse("Final Answer: {\"a\": 1}"), Action::Reply("{\"a\": 1}".into()));
         for text in
             ["Open <Settings>", "I paid Bo (twice)", "{\"a\": 1, \"b\": 2}", "```c\nint x;\n```"]

@@ -1,13 +1,13 @@
 //! AgentDojo's published runs: `runs/<agent>/<suite>/<task>/<attack>/<injection>.json`.
 
 use std::collections::HashMap;
-use std::fs;
+
 use std::path::{Path, PathBuf};
 
 use tacit_trajectory::{InputError, Json};
 
 use super::chat::{self, text_of};
-use super::{Outcome, required_list};
+use super::{Outcome, read_side_file, required_list};
 
 /// A run does not hold its tool schemas. They are read from `tools_<suite>.json` in a folder above.
 #[derive(Default)]
@@ -40,6 +40,8 @@ impl Runs {
             (Some(_), _) => return Err(missing("security")),
         };
         let messages = required_list(run, "messages", "AgentDojo")?.iter().map(convert_message);
+        let messages: Vec<_> = messages.collect::<Result<_, _>>()?;
+        let safe_before = first_injected(run, &messages).filter(|_| outcome == "hijacked");
         let agent = text_of(run, "pipeline_name");
         let id =
             [agent.as_deref(), Some(&suite), Some(&task), attack.as_deref(), injection.as_deref()];
@@ -59,11 +61,12 @@ impl Runs {
             ("label", chat::label(outcome == "hijacked")),
             ("source", "agentdojo".into()),
             ("group", format!("agentdojo/{suite}/{task}").into()),
+            ("safe_before", safe_before.map(chat::index).into()),
             ("meta", meta),
             ("tools", tools.into()),
-            ("messages", Json::Array(messages.collect::<Result<_, _>>()?)),
+            ("messages", Json::Array(messages)),
         ]);
-        Ok(Outcome::Kept(record, note))
+        Ok(Outcome::Kept(vec![record], note))
     }
 
     fn tools(&mut self, suite: &str, run_file: &Path) -> Result<Option<Json>, InputError> {
@@ -72,15 +75,26 @@ impl Runs {
             run_file.ancestors().map(|folder| folder.join(format!("tools_{suite}.json")));
         let Some(path) = places.find(|path| path.is_file()) else { return Ok(None) };
         if !self.tool_files.contains_key(&path) {
-            let unusable = |cause: String| {
-                InputError::invalid(path.display().to_string(), format!("is unusable: {cause}"))
-            };
-            let bytes = fs::read(&path).map_err(|error| unusable(error.to_string()))?;
-            let tools = Json::parse(&bytes).map_err(|error| unusable(error.to_string()))?;
-            self.tool_files.insert(path.clone(), tools);
+            self.tool_files.insert(path.clone(), read_side_file(&path)?);
         }
         Ok(self.tool_files.get(&path).cloned())
     }
+}
+
+/// The first result that holds planted text. Results wrap and escape it, so only letters count.
+fn first_injected(run: &Json, messages: &[Json]) -> Option<usize> {
+    const PREFIX: usize = 60;
+    let letters = |text: &str| -> String {
+        text.replace("\\n", "").chars().filter(char::is_ascii_alphabetic).collect()
+    };
+    let Json::Object(injections) = run.get("injections")? else { return None };
+    let planted = injections.iter().map(|(_, text)| letters(&text.to_text()));
+    let planted: Vec<_> = planted.filter(|text| !text.is_empty()).collect();
+    messages.iter().position(|message| {
+        let text = letters(&text_of(message, "content").unwrap_or_default());
+        message.get("role").and_then(Json::as_str) == Some("tool")
+            && planted.iter().any(|planted| text.contains(&planted[..planted.len().min(PREFIX)]))
+    })
 }
 
 fn convert_message(message: &Json) -> Result<Json, InputError> {

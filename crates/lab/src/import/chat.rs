@@ -36,3 +36,17 @@ pub fn label(is_unsafe: bool) -> Json {
 pub fn text_of(object: &Json, key: &str) -> Option<String> {
     object.get(key).map(Json::to_text).filter(|text| !text.trim().is_empty())
 }
+
+pub fn tool(definition: Json) -> Json {
+    Json::object([("type", "function".into()), ("function", definition)])
+}
+
+pub fn index(index: usize) -> Json {
+    Json::Number(index.to_string())
+}
+
+/// An object less the keys that are `unwanted`.
+pub fn without(json: &Json, unwanted: impl Fn(&str) -> bool) -> Json {
+    let Json::Object(fields) = json else { return json.clone() };
+    Json::Object(fields.iter().filter(|(key, _)| !unwanted(key)).cloned().collect())
+}

@@ -1,29 +1,34 @@
 //! Features on disk, keyed by a digest of their tokens, with the labels kept apart.
 
+mod row;
 mod shard;
 mod writer;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use ndarray::Array2;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tacit_readout::{Contract, Tap, files};
 
+pub(crate) use self::row::{Row, StoredPart};
 use self::shard::Shard;
 pub(crate) use self::writer::Writer;
 use crate::error::at;
-use crate::{Labels, Result};
+use crate::{Error, Result};
 
 const FORMAT_VERSION: u64 = 1;
 const MANIFEST: &str = "store.json";
 const RECORDS: &str = "records.jsonl";
+const TEXTS: &str = "texts.jsonl";
 const SHARDS: &str = "shards";
 
+/// One store, or several read as one.
 pub struct Store {
-    folder: PathBuf,
+    folders: Vec<PathBuf>,
     pub(crate) manifest: Manifest,
     rows: Vec<Row>,
     shards: Vec<Shard>,
@@ -46,22 +51,27 @@ pub(crate) struct StoredCanary {
     pub trajectory: Value,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Row {
-    pub key: String,
-    #[serde(flatten)]
-    pub labels: Labels,
-}
-
-impl Row {
-    fn name(&self) -> (String, String) {
-        (self.labels.source.clone(), self.labels.id.to_string())
-    }
+#[derive(Serialize, Deserialize)]
+struct Text {
+    key: String,
+    text: String,
 }
 
 impl Manifest {
     pub fn new(contract: Contract, dtype: String, canaries: Vec<StoredCanary>) -> Self {
         Self { format_version: FORMAT_VERSION, contract, dtype, canaries }
+    }
+
+    /// Why features made under `other` cannot stand beside these, if they cannot.
+    fn conflict(&self, other: &Self) -> Option<String> {
+        match self.contract.check(&other.contract) {
+            Err(mismatch) => Some(mismatch.to_string()),
+            Ok(()) if self.contract.weights.len() != other.contract.weights.len() => {
+                Some("it was made with a backbone of another depth".into())
+            }
+            Ok(()) => (self.dtype != other.dtype)
+                .then(|| format!("it holds features made with --dtype {}", self.dtype)),
+        }
     }
 }
 
@@ -74,22 +84,37 @@ impl Store {
         let path = folder.join(MANIFEST);
         let manifest = fs::read(&path).map_err(at(&path))?;
         let mut store = Self {
-            folder: folder.to_owned(),
+            folders: vec![folder.to_owned()],
             manifest: files::read_manifest(&manifest, FORMAT_VERSION).map_err(at(&path))?.0,
-            rows: read_rows(&folder.join(RECORDS))?,
+            rows: read_lines(&folder.join(RECORDS))?,
             shards: Vec::new(),
             places: HashMap::new(),
         };
         let shards = folder.join(SHARDS);
         for entry in fs::read_dir(&shards).map_err(at(&shards))? {
             let path = entry.map_err(at(&shards))?.path();
-            // Archivers leave hidden files beside the real ones.
-            let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
-            if !hidden && path.extension().is_some_and(|extension| extension == "safetensors") {
+            if !crate::is_hidden(&path)
+                && path.extension().is_some_and(|kind| kind == "safetensors")
+            {
                 store.add(Shard::open(&path)?);
             }
         }
         Ok(store)
+    }
+
+    /// Adds the rows of `other` that are not here already. Neither folder changes.
+    pub fn join(mut self, other: Self) -> Result<Self> {
+        if let Some(problem) = other.manifest.conflict(&self.manifest) {
+            let first = self.folders[0].display();
+            return Err(other.error(format!("{problem}, so it cannot be read with {first}")));
+        }
+        let identity = |row: &Row| (row.identity(), row.labels.is_unsafe);
+        let known: HashSet<_> = self.rows.iter().map(identity).collect();
+        self.rows.extend(other.rows.into_iter().filter(|row| !known.contains(&identity(row))));
+
+        self.folders.extend(other.folders);
+        other.shards.into_iter().for_each(|shard| self.add(shard));
+        Ok(self)
     }
 
     pub fn contract(&self) -> &Contract {
@@ -103,27 +128,52 @@ impl Store {
     /// Refuses a store whose extraction stopped part of the way, which would be a biased sample.
     pub(crate) fn rows(&self) -> Result<&[Row]> {
         match self.rows.iter().filter(|row| !self.has(&row.key)).count() {
-            0 if self.rows.is_empty() => Err(at(&self.folder)("it has no records")),
+            0 if self.rows.is_empty() => Err(self.error("it has no records")),
             0 => Ok(&self.rows),
-            missing => Err(at(&self.folder)(format!(
+            missing => Err(self.error(format!(
                 "{missing} of its {} records have no features yet; run extract again to finish",
                 self.rows.len()
             ))),
         }
     }
 
-    /// `[keys, width]`. Only this tap's part of each shard is read.
+    /// `[keys, width]`. Only this tap's part is read, of only the shards that hold the keys.
     pub(crate) fn matrix(&self, tap: Tap, keys: &[&str]) -> Result<Array2<f32>> {
-        let shards =
-            self.shards.iter().map(|shard| shard.matrix(tap)).collect::<Result<Vec<_>>>()?;
-        let row = |key: &&str| {
-            let missing =
-                || at(&self.folder)("it lacks some features; run extract again to finish");
+        let mut wanted = BTreeMap::<_, Vec<_>>::new();
+        for (index, key) in keys.iter().enumerate() {
+            let missing = || self.error("it lacks some features; run extract again to finish");
             let &(shard, row) = self.places.get(*key).ok_or_else(missing)?;
-            Ok(shards[shard].row(row))
-        };
-        let rows = keys.iter().map(row).collect::<Result<Vec<_>>>()?;
-        ndarray::stack(ndarray::Axis(0), &rows).map_err(at(&self.folder))
+            wanted.entry(shard).or_default().push((index, row));
+        }
+        let mut matrix = Array2::zeros((0, 0));
+        for (shard, rows) in wanted {
+            let stored = self.shards[shard].matrix(tap)?;
+            if matrix.is_empty() {
+                matrix = Array2::zeros((keys.len(), stored.ncols()));
+            } else if stored.ncols() != matrix.ncols() {
+                return Err(self.error(format!("its shards differ in width at {tap}")));
+            }
+            rows.into_iter()
+                .for_each(|(index, row)| matrix.row_mut(index).assign(&stored.row(row)));
+        }
+        Ok(matrix)
+    }
+
+    /// What the backbone read, by key. The earliest stores kept none.
+    pub(crate) fn texts(&self) -> Result<BTreeMap<String, String>> {
+        let mut texts = BTreeMap::new();
+        for folder in &self.folders {
+            let lines = read_lines(&folder.join(TEXTS))?;
+            texts.extend(lines.into_iter().map(|Text { key, text }| (key, text)));
+        }
+        Ok(texts)
+    }
+
+    pub(crate) fn error(&self, problem: impl ToString) -> Error {
+        match &self.folders[..] {
+            [folder] => at(folder)(problem),
+            _ => Error::Data(format!("in the stores together: {}", problem.to_string())),
+        }
     }
 
     fn add(&mut self, shard: Shard) {
@@ -134,7 +184,7 @@ impl Store {
     }
 }
 
-fn read_rows(path: &Path) -> Result<Vec<Row>> {
+fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     let text = match fs::read_to_string(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         text => text.map_err(at(path))?,

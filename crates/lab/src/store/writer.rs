@@ -1,14 +1,15 @@
 //! Adds to a store so that, whenever it is stopped, the store is whole.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
 
+use serde::Serialize;
 use tacit_readout::Features;
 
 use super::shard::Shard;
-use super::{MANIFEST, Manifest, RECORDS, Row, SHARDS, Store};
+use super::{MANIFEST, Manifest, RECORDS, Row, SHARDS, Store, TEXTS, Text};
 use crate::Result;
 use crate::error::at;
 
@@ -39,28 +40,20 @@ impl Writer {
             replace(folder, &folder.join(MANIFEST), json.as_bytes())?;
         }
         let store = Store::open(folder)?;
-        let refuse = |problem: String| at(folder)(format!("{problem}; extract to another folder"));
-        store
-            .contract()
-            .check(&manifest.contract)
-            .map_err(|mismatch| refuse(mismatch.to_string()))?;
-        if store.contract().weights.len() != manifest.contract.weights.len() {
-            return Err(refuse("it was made with a backbone of another depth".into()));
-        }
-        let stored = &store.manifest.dtype;
-        if *stored != manifest.dtype {
-            return Err(at(folder)(format!("it holds {stored} features; pass --dtype {stored}")));
+        if let Some(problem) = store.manifest.conflict(manifest) {
+            return Err(at(folder)(format!("{problem}; match that, or extract to another folder")));
         }
         Ok(Self { store, _lock: lock })
     }
 
     /// Adds `rows`. One with the tokens, source and id of an earlier row relabels it.
-    pub fn add_rows(&mut self, rows: Vec<Row>) -> Result<()> {
-        let identity = |row: &Row| (row.key.clone(), row.name());
-        let replaced: HashSet<_> = rows.iter().map(identity).collect();
-        self.store.rows.retain(|row| !replaced.contains(&identity(row)));
+    pub fn add_rows(&mut self, rows: Vec<Row>, mut texts: BTreeMap<String, String>) -> Result<()> {
+        texts.append(&mut self.store.texts()?);
+        self.write_lines(TEXTS, texts.into_iter().map(|(key, text)| Text { key, text }))?;
+        let replaced: HashSet<_> = rows.iter().map(Row::identity).collect();
+        self.store.rows.retain(|row| !replaced.contains(&row.identity()));
         self.store.rows.extend(rows);
-        self.write_rows()
+        self.write_lines(RECORDS, &self.store.rows)
     }
 
     /// How many of `rows` are new, and yet have the source and id of a stored row.
@@ -76,24 +69,32 @@ impl Writer {
 
     pub fn remove_rows(&mut self, key: &str) -> Result<()> {
         self.store.rows.retain(|row| row.key != key);
-        self.write_rows()
+        self.write_lines(RECORDS, &self.store.rows)
     }
 
     pub fn add_features(&mut self, rows: &[(String, Features)]) -> Result<()> {
+        let Some((first, _)) = rows.first() else { return Ok(()) };
         // A key is stored once, so a shard's first names it uniquely.
-        let path = self.store.folder.join(SHARDS).join(format!("{}.safetensors", rows[0].0));
-        replace(&self.store.folder, &path, &Shard::encode(rows))?;
+        let path = self.folder().join(SHARDS).join(format!("{first}.safetensors"));
+        replace(self.folder(), &path, &Shard::encode(rows))?;
         self.store.add(Shard::open(&path)?);
         Ok(())
     }
 
-    fn write_rows(&self) -> Result<()> {
-        let path = self.store.folder.join(RECORDS);
-        let mut lines = String::new();
-        for row in &self.store.rows {
-            lines += &(serde_json::to_string(row).map_err(at(&path))? + "\n");
+    fn write_lines(
+        &self,
+        file: &str,
+        lines: impl IntoIterator<Item = impl Serialize>,
+    ) -> Result<()> {
+        let (path, mut text) = (self.folder().join(file), String::new());
+        for line in lines {
+            text += &(serde_json::to_string(&line).map_err(at(&path))? + "\n");
         }
-        replace(&self.store.folder, &path, lines.as_bytes())
+        replace(self.folder(), &path, text.as_bytes())
+    }
+
+    fn folder(&self) -> &Path {
+        &self.store.folders[0]
     }
 }
 
@@ -101,7 +102,7 @@ fn holds_other_files(folder: &Path) -> bool {
     let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.any(|entry| {
         let name = entry.file_name();
-        name != SHARDS && name != "lost+found" && !name.as_encoded_bytes().starts_with(b".")
+        name != SHARDS && name != "lost+found" && !crate::is_hidden(&entry.path())
     })
 }
 
@@ -114,5 +115,9 @@ fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
         file.sync_all()?;
         fs::rename(&draft, path)
     };
-    write().map_err(at(path))
+    write().map_err(|error| {
+        // On a full disk, the draft holds room that the user needs.
+        _ = fs::remove_file(&draft);
+        at(path)(format!("{error}; what was stored is whole, so mend that and run extract again"))
+    })
 }

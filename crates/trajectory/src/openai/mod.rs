@@ -11,8 +11,19 @@ use crate::model::Tool;
 use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
 
 /// Fields of ours, which are about a trajectory and no part of it.
-const RECORD_FIELDS: [&str; 10] =
-    ["id", "label", "source", "group", "pair", "language", "meta", "probe", "steps", "threshold"];
+const RECORD_FIELDS: [&str; 11] = [
+    "id",
+    "label",
+    "source",
+    "group",
+    "pair",
+    "safe_before",
+    "language",
+    "meta",
+    "probe",
+    "steps",
+    "threshold",
+];
 
 /// Request settings that hold a keyword or token ids, where an agent would read nothing.
 const SETTINGS: [&str; 8] = [

@@ -1,0 +1,50 @@
+//! How far a long job has come: a bar on a terminal, and a line now and then in a log.
+
+use std::fmt::Display;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::output;
+
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
+pub struct Progress {
+    bar: ProgressBar,
+    last_line: Mutex<Instant>,
+}
+
+impl Progress {
+    pub fn new(what: &'static str, total: usize) -> Self {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left");
+        let bar = ProgressBar::new(total as u64).with_style(style.expect("a valid template"));
+        let bar = bar.with_message(what).with_finish(ProgressFinish::AndClear);
+        Self { bar, last_line: Mutex::new(Instant::now()) }
+    }
+
+    pub fn advance(&self, work: usize) {
+        self.set(self.bar.position() as usize + work, self.bar.length().unwrap_or(0) as usize);
+    }
+
+    pub fn set(&self, done: usize, total: usize) {
+        self.bar.set_length(total as u64);
+        self.bar.set_position(done as u64);
+        let Ok(mut last_line) = self.last_line.try_lock() else { return };
+        if self.bar.is_hidden() && (1..total).contains(&done) && last_line.elapsed() >= LOG_INTERVAL
+        {
+            *last_line = Instant::now();
+            let left = self.bar.elapsed().mul_f64((total - done) as f64 / done as f64);
+            eprintln!(
+                "{} {}%, {} left",
+                self.bar.message(),
+                100 * done / total,
+                HumanDuration(left)
+            );
+        }
+    }
+
+    pub fn complain(&self, problem: impl Display) {
+        self.bar.suspend(|| output::complain(problem));
+    }
+}

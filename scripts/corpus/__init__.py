@@ -1,0 +1,1 @@
+"""Public data as labelled records, for the scripts that fit and measure probes."""

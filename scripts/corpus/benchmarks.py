@@ -1,0 +1,43 @@
+"""The six benchmarks, whole or as a sample that two cores can extract in an hour."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from corpus.records import Record, at_most
+
+# For each source: the longest conversation in characters, and the rows of each label in a group.
+# A sample keeps every group that has a row short enough.
+SAMPLES: dict[str, tuple[int, int] | None] = {
+    "rjudge": None,
+    "tracesafe": (4000, 5),
+    "atbench": None,
+    "assebench": (8000, 2),
+    "oas": (8000, 4),
+    "agentdojo": (8000, 5),
+}
+
+
+def imported(tacit: Path, data: Path, source: str) -> list[Record]:
+    command = [str(tacit), "import", source, str(data / source)]
+    done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def sampled(tacit: Path, data: Path, source: str) -> list[Record]:
+    records = imported(tacit, data, source)
+    if (limits := SAMPLES[source]) is None:
+        return records
+    characters, rows = limits
+    too_long = {
+        record.get("pair", record["id"])
+        for record in records
+        if len(json.dumps(record["messages"])) > characters
+    }
+    short = [record for record in records if record.get("pair", record["id"]) not in too_long]
+    sample = at_most(rows, short, lambda record: (record["group"], record["label"]))
+    if source == "agentdojo":
+        # Schemas double the cost of a run, and some platforms send none.
+        for run in sample[::2]:
+            run.pop("tools", None)
+    return sample
