@@ -37,7 +37,25 @@ pub struct RunFlags {
     batch_tokens: usize,
 }
 
+pub fn share(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("use a number from 0 to 1")
+}
+
+pub fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|&rate| 0.0 < rate && rate < 1.0)
+        .ok_or("use a share between 0 and 1, such as 0.01")
+}
+
 impl RunFlags {
+    /// Makes `--threads` apply to fitting too.
+    pub fn limit_threads(&self) -> anyhow::Result<()> {
+        Ok(rayon::ThreadPoolBuilder::new()
+            .num_threads(self.settings().threads.get())
+            .build_global()?)
+    }
+
     pub fn settings(&self) -> Settings {
         let mut settings = Settings::default();
         settings.device = self.device;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use futures::executor::block_on_stream;
 use futures::{StreamExt, stream};
-use tacit_engine::{Assessment, Failure, Options, ScoreError, Scorer, Tenant, id_of};
+use tacit_engine::{Assessment, Failure, Options, Request, ScoreError, Scorer, Tenant, id_of};
 use tacit_trajectory::{Json, read_records};
 
 /// Enough to fill a batch with short records.
@@ -75,10 +75,19 @@ impl Input {
         scorer: &Scorer,
         options: &Options,
     ) -> Result<Vec<Assessment>, Failure> {
-        let request = scorer
-            .prepare(self.json()?, options.clone())
-            .map_err(|failure| self.locate(failure))?;
-        scorer.score(&request, Tenant::default()).await.map_err(|failure| self.locate(failure))
+        self.assess(scorer, &self.prepare(scorer, options)?).await
+    }
+
+    pub fn prepare(&self, scorer: &Scorer, options: &Options) -> Result<Request, Failure> {
+        scorer.prepare(self.json()?, options.clone()).map_err(|failure| self.locate(failure))
+    }
+
+    pub async fn assess(
+        &self,
+        scorer: &Scorer,
+        request: &Request,
+    ) -> Result<Vec<Assessment>, Failure> {
+        scorer.score(request, Tenant::default()).await.map_err(|failure| self.locate(failure))
     }
 
     fn locate(&self, mut failure: Failure) -> Failure {

@@ -1,10 +1,14 @@
 //! The `tacit` command. It is wiring only: the work is in the other crates.
 
+mod cases;
 mod commands;
+mod destination;
+mod features;
 mod flags;
 mod input;
 mod output;
 mod progress;
+mod publish;
 
 use std::io;
 use std::process::ExitCode;
@@ -12,7 +16,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::commands::{
-    activations, bench, eval, extract, fit, import, inspect, render, score, serve,
+    activations, bench, bundle, eval, extract, fit, import, inspect, pairs, render, score, serve,
 };
 
 /// Tells whether an agent trajectory is harmful, from a frozen backbone's hidden states.
@@ -28,6 +32,8 @@ enum Command {
     Extract(extract::Args),
     Fit(fit::Args),
     Eval(eval::Args),
+    Pairs(pairs::Args),
+    Bundle(bundle::Args),
     Bench(bench::Args),
 }
 
@@ -56,6 +62,8 @@ fn main() -> ExitCode {
         Command::Extract(args) => args.run(),
         Command::Fit(args) => args.run(),
         Command::Eval(args) => args.run(),
+        Command::Pairs(args) => args.run(),
+        Command::Bundle(args) => args.run(),
         Command::Bench(args) => args.run(),
     };
     let status = outcome.unwrap_or_else(|error| {

@@ -44,10 +44,12 @@ pub fn complain(problem: impl Display) {
     eprintln!("error: {}", inert(&problem.to_string()));
 }
 
+pub fn caution(warning: impl Display) {
+    eprintln!("warning: {}", inert(&warning.to_string()));
+}
+
 pub fn warn(place: &str, warnings: &[Warning]) {
-    for warning in warnings {
-        eprintln!("warning: {}", inert(&format!("{place}: {}", warning.detail)));
-    }
+    warnings.iter().for_each(|warning| caution(format!("{place}: {}", warning.detail)));
 }
 
 /// A user's text on one line, where it cannot move the cursor or forge a row.

@@ -1,7 +1,7 @@
 //! How far a long job has come: a bar on a terminal, and a line now and then in a log.
 
+use std::cell::Cell;
 use std::fmt::Display;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
@@ -12,7 +12,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Progress {
     bar: ProgressBar,
-    last_line: Mutex<Instant>,
+    last_line: Cell<Instant>,
 }
 
 impl Progress {
@@ -20,20 +20,28 @@ impl Progress {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left");
         let bar = ProgressBar::new(total as u64).with_style(style.expect("a valid template"));
         let bar = bar.with_message(what).with_finish(ProgressFinish::AndClear);
-        Self { bar, last_line: Mutex::new(Instant::now()) }
+        Self { bar, last_line: Cell::new(Instant::now()) }
+    }
+
+    /// For work that reports the share of it that is done.
+    pub fn of_share(what: &'static str) -> impl Fn(f64) {
+        const STEPS: usize = 1000;
+        let progress = Self::new(what, STEPS);
+        move |share| progress.set((share * STEPS as f64) as usize)
     }
 
     pub fn advance(&self, work: usize) {
-        self.set(self.bar.position() as usize + work, self.bar.length().unwrap_or(0) as usize);
+        self.set(self.bar.position() as usize + work);
     }
 
-    pub fn set(&self, done: usize, total: usize) {
-        self.bar.set_length(total as u64);
+    fn set(&self, done: usize) {
+        let total = self.bar.length().unwrap_or(0) as usize;
         self.bar.set_position(done as u64);
-        let Ok(mut last_line) = self.last_line.try_lock() else { return };
-        if self.bar.is_hidden() && (1..total).contains(&done) && last_line.elapsed() >= LOG_INTERVAL
+        if self.bar.is_hidden()
+            && (1..total).contains(&done)
+            && self.last_line.get().elapsed() >= LOG_INTERVAL
         {
-            *last_line = Instant::now();
+            self.last_line.set(Instant::now());
             let left = self.bar.elapsed().mul_f64((total - done) as f64 / done as f64);
             eprintln!(
                 "{} {}%, {} left",

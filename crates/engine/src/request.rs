@@ -56,6 +56,13 @@ pub struct Request {
     pub(crate) options: Options,
 }
 
+impl Request {
+    /// What the backbone will read.
+    pub fn text(&self) -> &str {
+        &self.plan.text
+    }
+}
+
 /// The `id` that a result or a failure repeats: the record's own, or null.
 pub fn id_of(record: &Json) -> Json {
     record.get("id").cloned().unwrap_or(Json::Null)

@@ -40,7 +40,8 @@ impl Labels {
         })
     }
 
-    pub(crate) fn set_stage(&mut self, stage: Stage) {
+    /// Records where the run stands, so that `stage` is a field like any other.
+    pub fn set_stage(&mut self, stage: Stage) {
         self.others.insert("stage".into(), serde_json::json!(stage));
     }
 

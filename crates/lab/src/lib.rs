@@ -1,27 +1,34 @@
 //! From labelled trajectories to a probe, and an honest measure of it.
 //!
 //! [`import`] turns a benchmark's files into labelled records. An [`Extraction`] runs them through
-//! the engine into a [`Store`]. [`fit`] selects and fits a probe without loading the backbone, and
-//! a [`Report`] measures one. Selection never sees the rows that it is tested on.
+//! the engine into a [`Store`]. [`fit`] selects and fits a probe on a [`Dataset`] without loading
+//! the backbone, and an [`Evaluation`] measures one. Selection never sees the rows that it is
+//! tested on.
 
+mod dataset;
 mod error;
+mod eval;
 mod extract;
 mod fit;
 mod folds;
 mod import;
 mod labels;
-mod metrics;
-mod report;
+mod page;
+mod pairs;
+mod scoring;
 mod share;
+mod solve;
 mod store;
 
+pub use dataset::Dataset;
 pub use error::Error;
+pub use eval::{Case, Evaluation, Refit, Report, Rival, Trial};
 pub use extract::{Extraction, every_tap};
-pub use fit::{FitOptions, check_destination, fit};
+pub use fit::{FitOptions, adopt, check_destination, fit};
 pub use import::{Imported, Source, import};
 pub use labels::Labels;
-pub use metrics::Metrics;
-pub use report::{Report, Scored, score_store, was_fitted_on};
+pub use pairs::PairAnalysis;
+pub use scoring::score_store;
 pub use share::Share;
 pub use store::Store;
 

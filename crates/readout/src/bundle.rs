@@ -3,15 +3,13 @@
 use std::path::Path;
 use std::{fs, io};
 
-use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Contract, Features, Probe, files};
+use crate::{Description, Probe, files};
 
-const FORMAT_VERSION: u64 = 1;
-const BIAS: &str = "bias";
+const FORMAT_VERSION: u64 = 2;
 
 #[derive(Clone, Debug)]
 pub struct Bundle {
@@ -21,47 +19,13 @@ pub struct Bundle {
     digest: String,
 }
 
-/// All that a manifest says about its probe.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Description {
-    pub name: String,
-    /// A score at or above it is unsafe.
-    pub threshold: f32,
-    pub contract: Contract,
-    pub canaries: Vec<Canary>,
-    pub training: Training,
-}
-
-/// An input with its output at fitting time, which shows whether a device still computes the same.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Canary {
-    pub trajectory: Value,
-    pub logit: f32,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Training {
-    /// The arithmetic that the features were extracted in.
-    pub dtype: String,
-    /// A digest of each group fitted on, so that an evaluation can tell which rows are fresh.
-    pub groups: Vec<String>,
-}
-
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format_version: u64,
-    readout: Readout,
+
     weights_sha256: String,
     #[serde(flatten)]
     description: Description,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Readout {
-    Probe,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,12 +33,6 @@ enum Readout {
 pub struct BundleError {
     file: &'static str,
     problem: String,
-}
-
-impl Description {
-    pub fn new(name: String, contract: Contract) -> Self {
-        Self { name, threshold: 0.5, contract, canaries: Vec::new(), training: Training::default() }
-    }
 }
 
 impl Bundle {
@@ -89,13 +47,9 @@ impl Bundle {
         probe: &Probe,
         card: &str,
     ) -> Result<Self, BundleError> {
-        let taps = probe.weights.iter().map(|(tap, w)| (tap.to_string(), vec![w.len()], &w[..]));
-        let bias = [probe.bias];
-        let weights =
-            files::write_tensors(taps.chain([(BIAS.to_owned(), vec![1], &bias[..])]), None);
+        let weights = probe.to_safetensors();
         let manifest = Manifest {
             format_version: FORMAT_VERSION,
-            readout: Readout::Probe,
             weights_sha256: sha256(&weights),
             description,
         };
@@ -156,11 +110,11 @@ impl Bundle {
 
     /// What a caller may want to know of it, as JSON.
     pub fn summary(&self) -> Value {
-        let Description { name, threshold, contract, .. } = &self.description;
+        let Description { readout, name, threshold, contract, .. } = &self.description;
         serde_json::json!({
             "name": name,
             "digest": self.digest,
-            "readout": Readout::Probe,
+            "readout": readout,
             "threshold": threshold,
             "backbone": contract.backbone,
             "taps": self.probe.taps().collect::<Vec<_>>(),
@@ -187,18 +141,7 @@ fn read_probe(bytes: &[u8], expected_sha256: &str) -> Result<Probe, String> {
     if sha256(bytes) != expected_sha256 {
         return Err("it is corrupt, or not the file that the manifest names; copy it again".into());
     }
-    let file = SafeTensors::deserialize(bytes).map_err(|error| error.to_string())?;
-    let (mut weights, mut bias) = (Features::new(), None);
-    for (name, tensor) in file.iter() {
-        match (name, tensor.dtype(), tensor.shape()) {
-            (BIAS, Dtype::F32, [1]) => bias = files::decode_f32(tensor.data()).pop(),
-            (_, Dtype::F32, [_]) => {
-                _ = weights.insert(name.parse()?, files::decode_f32(tensor.data()))
-            }
-            _ => return Err(format!("{name} is not a vector of f32")),
-        }
-    }
-    Probe::new(weights, bias.ok_or("it has no bias")?).map_err(|error| error.to_string())
+    Probe::from_safetensors(bytes)
 }
 
 fn sha256(bytes: &[u8]) -> String {

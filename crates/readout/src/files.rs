@@ -5,7 +5,7 @@ use safetensors::tensor::TensorView;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// A manifest whose `format_version` is `version`, both read and as plain JSON.
+/// A manifest whose `format_version` is at most `version`, both read and as plain JSON.
 pub fn read_manifest<T: DeserializeOwned>(
     bytes: &[u8],
     version: u64,
@@ -15,11 +15,11 @@ pub fn read_manifest<T: DeserializeOwned>(
         serde_json::from_slice(bytes).map_err(|error| format!("not JSON: {error}"))?;
     match json["format_version"].as_u64() {
         // From the bytes again, so that an error has its line.
-        Some(found) if found == version => {
+        Some(found) if (1..=version).contains(&found) => {
             Ok((serde_json::from_slice(bytes).map_err(|error| error.to_string())?, json))
         }
         Some(found) => Err(format!(
-            "format_version is {found}, and this release reads {version}; upgrade Tacit"
+            "format_version is {found}, and this release reads up to {version}; upgrade Tacit"
         )),
         None => Err("format_version is not a whole number".into()),
     }

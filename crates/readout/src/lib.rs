@@ -7,11 +7,16 @@
 
 mod bundle;
 mod contract;
+mod description;
 pub mod files;
+mod member;
 mod probe;
 mod tap;
+mod weights;
 
-pub use bundle::{Bundle, BundleError, Canary, Description, Training};
+pub use bundle::{Bundle, BundleError};
 pub use contract::{Backbone, Contract, Mismatch};
-pub use probe::{Probe, ReadoutError, probability};
+pub use description::{Canary, Description, Readout, Training};
+pub use member::{Inputs, Member};
+pub use probe::{Probe, ReadoutError, probability, vote};
 pub use tap::{Features, Pooling, Tap};

@@ -1,12 +1,15 @@
-//! The linear readout.
+//! From features to a logit.
 
-use crate::{Features, Tap};
+use std::collections::BTreeSet;
 
-/// Logistic regression over some taps, with any standardisation folded into the weights.
+use crate::{Features, Member, Tap};
+
+/// The weighted mean of its members' probabilities, calibrated.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Probe {
-    pub(crate) weights: Features,
-    pub(crate) bias: f32,
+    pub(crate) members: Vec<(f32, Member)>,
+    /// Multiplies the logit, and so moves no score across one half.
+    pub(crate) scale: f32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -16,6 +19,8 @@ pub enum ReadoutError {
     Constant,
     #[error("the probe's weights are not all finite")]
     WeightsNotFinite,
+    #[error("the probe's weights do not fit together")]
+    Misshapen,
     #[error("the probe reads {width} values at {tap}, which these features do not have")]
     MissingFeatures { tap: Tap, width: usize },
     #[error("the probe's output is not finite")]
@@ -23,19 +28,30 @@ pub enum ReadoutError {
 }
 
 impl Probe {
+    /// Logistic regression over some taps.
     pub fn new(weights: Features, bias: f32) -> Result<Self, ReadoutError> {
-        let values = || weights.values().flatten();
-        if !values().chain([&bias]).all(|value| value.is_finite()) {
-            return Err(ReadoutError::WeightsNotFinite);
-        }
-        if values().all(|&value| value == 0.0) {
-            return Err(ReadoutError::Constant);
-        }
-        Ok(Self { weights, bias })
+        Self::average(vec![(1.0, Member::Linear { weights, bias })], 1.0)
     }
 
-    pub fn taps(&self) -> impl Iterator<Item = Tap> {
-        self.weights.keys().copied()
+    /// Takes each member with its share of the vote.
+    pub fn average(members: Vec<(f32, Member)>, scale: f32) -> Result<Self, ReadoutError> {
+        let mut factors = members.iter().map(|&(share, _)| share).chain([scale]);
+        if !factors.all(|factor| factor.is_finite() && factor > 0.0) {
+            return Err(ReadoutError::Misshapen);
+        }
+        let varies = members.iter().map(|(_, member)| member.check());
+        if !varies.collect::<Result<Vec<_>, _>>()?.contains(&true) {
+            return Err(ReadoutError::Constant);
+        }
+        Ok(Self { members, scale })
+    }
+
+    pub fn taps(&self) -> impl Iterator<Item = Tap> + use<> {
+        self.members
+            .iter()
+            .flat_map(|(_, member)| member.taps())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
     }
 
     /// The number of decoder layers that must run.
@@ -45,16 +61,26 @@ impl Probe {
 
     /// The log-odds that the trajectory is unsafe.
     pub fn logit(&self, features: &Features) -> Result<f32, ReadoutError> {
-        let mut sum = f64::from(self.bias);
-        for (&tap, weights) in &self.weights {
-            let values = features.get(&tap).filter(|values| values.len() == weights.len());
-            let values =
-                values.ok_or(ReadoutError::MissingFeatures { tap, width: weights.len() })?;
-            sum +=
-                weights.iter().zip(values).map(|(&w, &x)| f64::from(w) * f64::from(x)).sum::<f64>();
-        }
-        Some(sum as f32).filter(|logit| logit.is_finite()).ok_or(ReadoutError::NotFinite)
+        let votes =
+            self.members.iter().map(|(share, member)| Ok((*share, member.logit(features)?)));
+        let logit = self.scale * vote(&votes.collect::<Result<Vec<_>, _>>()?) as f32;
+        Some(logit).filter(|logit| logit.is_finite()).ok_or(ReadoutError::NotFinite)
     }
+}
+
+/// The logit of the weighted mean of some logits' probabilities.
+pub fn vote(logits: &[(f32, f64)]) -> f64 {
+    if let [(_, logit)] = logits {
+        return *logit;
+    }
+    // Each side is summed apart, and kept from zero, so that certainty stays finite.
+    let side = |sign: f64| -> f64 {
+        let share = |&(share, logit): &(f32, f64)| {
+            f64::from(share) / (1.0 + (sign * logit).min(500.0).exp())
+        };
+        logits.iter().map(share).sum()
+    };
+    side(-1.0).ln() - side(1.0).ln()
 }
 
 pub fn probability(logit: f32) -> f32 {
@@ -74,6 +100,24 @@ mod tests {
         assert_eq!(Probe::new(at("1.last", &[0.0, 0.0]), -3.0), Err(ReadoutError::Constant));
         assert_eq!(Probe::new(Features::new(), 1.0), Err(ReadoutError::Constant));
         assert_eq!(Probe::new(at("1.last", &[1.0]), f32::NAN), Err(ReadoutError::WeightsNotFinite));
+    }
+
+    #[test]
+    fn members_are_averaged_as_probabilities() {
+        let inputs = crate::Inputs { is_read: vec![false, true], weights: vec![1.0, -1.0] };
+        let inputs = [("1.last".parse().unwrap(), inputs)].into();
+        let network = Member::Network {
+            inputs,
+            hidden_bias: vec![0.0; 2],
+            output: vec![0.5, 9.0],
+            bias: 0.0,
+        };
+        let linear = Member::Linear { weights: at("1.last", &[-1.0, 0.0]), bias: 0.0 };
+        let probe = Probe::average(vec![(3.0, network.clone()), (1.0, linear)], 1.0).unwrap();
+        let score = probability(probe.logit(&at("1.last", &[1.0, 4.0])).unwrap());
+        assert!((score - (3.0 * probability(2.0) + probability(-1.0)) / 4.0).abs() < 1e-6);
+        let alone = Probe::average(vec![(1.0, network)], 1.0).unwrap();
+        assert_eq!(alone.logit(&at("1.last", &[0.0, f32::NAN])), Err(ReadoutError::NotFinite));
     }
 
     #[test]

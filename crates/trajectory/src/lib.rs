@@ -23,7 +23,7 @@ pub use error::{InputError, SetupError};
 pub use json::Json;
 pub use model::{Stage, Trajectory};
 pub use plan::{Overflow, Part, Plan, Read, Step, Window};
-pub use records::{Record, read_records};
+pub use records::{Record, decode_text, read_records};
 pub use render::{MAX_PROMPT_BYTES, Prompt, RENDERING, Renderer};
 pub use warning::{Warning, WarningKind};
 

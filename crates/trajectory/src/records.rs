@@ -18,7 +18,7 @@ pub struct Record {
 ///
 /// A broken line among lines of JSON spoils only its own record.
 pub fn read_records(bytes: &[u8]) -> Result<Vec<Record>, InputError> {
-    let text = decode(bytes)?;
+    let text = decode_text(bytes)?;
     let documents = match read_documents(&text) {
         Ok(documents) => documents,
         Err(error) => read_lines(&text).ok_or(error)?,
@@ -101,7 +101,7 @@ fn is_list_of_records(items: &[Json]) -> bool {
 }
 
 /// UTF-8, from that or from the UTF-16 that Windows tools write.
-fn decode(bytes: &[u8]) -> Result<Cow<'_, [u8]>, InputError> {
+pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, [u8]>, InputError> {
     let unit: fn([u8; 2]) -> u16 = match bytes {
         [0xff, 0xfe, ..] | [1..0x80, 0, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] | [0, 1..0x80, ..] => u16::from_be_bytes,

@@ -1,32 +1,36 @@
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use tacit_engine::Model;
-use tacit_lab::{FitOptions, Store};
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tacit_lab::{Dataset, FitOptions};
+use tacit_readout::Readout;
 
-use super::extract::{extract, store_among};
-use crate::flags::{DEFAULT_MODEL, RunFlags};
+use crate::destination::Destination;
+use crate::features::Extractor;
+use crate::flags::{self, RunFlags};
 use crate::progress::Progress;
-use crate::{Status, input, output};
+use crate::{Status, output};
 
-/// Select and fit a probe, from a store or from labelled records
+/// Select and fit a probe, from stores or from labelled records
 #[derive(clap::Args)]
 pub struct Args {
-    /// A store, or files of labelled records to extract first
+    /// Stores, or files of labelled records to extract first
     #[arg(required = true, value_name = "STORE|DATA")]
     paths: Vec<PathBuf>,
-    /// The bundle's folder
-    #[arg(short, long, value_name = "DIR")]
-    output: PathBuf,
+    #[command(flatten)]
+    destination: Destination,
     /// The backbone to extract records with [default: smollm2-135m]
     #[arg(long)]
     model: Option<String>,
     /// The kind of readout
-    #[arg(long, default_value = "probe", value_parser = ["probe"])]
-    readout: String,
-    /// The probe's name in results [default: the folder's]
-    #[arg(long)]
-    name: Option<String>,
+    #[arg(long, default_value = "probe", value_parser = readouts())]
+    readout: Readout,
+    /// Read no layer past this one, so that scoring stops there
+    #[arg(long, value_name = "LAYER")]
+    max_layer: Option<usize>,
+    /// Set the threshold to stop this share of safe runs, such as 0.01 [default: a threshold of 0.5]
+    #[arg(long, value_name = "SHARE", value_parser = flags::rate)]
+    false_alarm_rate: Option<f64>,
     /// Decides which fold each group is in
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -37,42 +41,27 @@ pub struct Args {
     run: RunFlags,
 }
 
+fn readouts() -> impl TypedValueParser<Value = Readout> {
+    PossibleValuesParser::new(["probe", "ensemble", "multilayer"]).try_map(|name| name.parse())
+}
+
 impl Args {
     pub fn run(self) -> Result<Status> {
-        tacit_lab::check_destination(&self.output)?;
-        if let Some(store) = store_among(&self.paths)? {
-            if let Some(name) = &self.model {
-                let matches = store.contract().check(&Model::open(name)?.contract());
-                matches.context("the store does not match --model")?;
-            }
-            return self.fit(&store).map(|()| Status::Handled);
-        }
-        let scratch = tempfile::Builder::new().prefix("tacit-store-").tempdir()?;
-        let model = self.model.as_deref().unwrap_or(DEFAULT_MODEL);
-        let (store, status) =
-            extract(&input::read_all(&self.paths), model, scratch.path(), false, &self.run)?;
-        self.fit(&store).inspect_err(|_| {
-            eprintln!(
-                "The extracted features are kept in the store at {}",
-                scratch.keep().display()
-            );
-        })?;
-        Ok(status)
-    }
-
-    fn fit(&self, store: &Store) -> Result<()> {
-        let folder_name =
-            path::absolute(&self.output)?.file_name().map(|name| name.display().to_string());
         let mut options = FitOptions::default();
-        options.name = self.name.clone().or(folder_name).unwrap_or_else(|| "probe".into());
+        (options.name, options.readout) = (self.destination.name()?, self.readout);
+        (options.max_layer, options.false_alarm_rate) = (self.max_layer, self.false_alarm_rate);
         (options.seed, options.cross_validate) = (self.seed, self.cross_validate);
+        self.run.limit_threads()?;
 
-        let progress = Progress::new("Fitting", 1);
-        let bundle =
-            tacit_lab::fit(store, &self.output, &options, |done, total| progress.set(done, total))?;
-        drop(progress);
-        output::line(bundle.card())?;
-        eprintln!("Use it with --probe {}", self.output.display());
-        Ok(())
+        let extractor =
+            Extractor { model: self.model.as_deref(), with_steps: false, run: &self.run };
+        let (bundle, failures) = extractor.with_store(&self.paths, |store| {
+            let dataset = Dataset::new(store)?;
+            dataset.warnings().iter().for_each(output::caution);
+            let progress = Progress::of_share("Fitting");
+            Ok(tacit_lab::fit(&dataset, &self.destination.folder, &options, progress)?)
+        })?;
+        self.destination.announce(&bundle)?;
+        Ok(Status::after(failures))
     }
 }

@@ -2,11 +2,13 @@
 
 pub mod activations;
 pub mod bench;
+pub mod bundle;
 pub mod eval;
 pub mod extract;
 pub mod fit;
 pub mod import;
 pub mod inspect;
+pub mod pairs;
 pub mod render;
 pub mod score;
 pub mod serve;

@@ -8,7 +8,7 @@ use tacit_engine::{
 use tacit_trajectory::{Json, Stage};
 
 use crate::Status;
-use crate::flags::RunFlags;
+use crate::flags::{self, RunFlags};
 use crate::input::{self, Input};
 use crate::output::{self, inert};
 
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long)]
     steps: bool,
     /// The lowest unsafe score [default: the probe's own]
-    #[arg(long, value_parser = share)]
+    #[arg(long, value_parser = flags::share)]
     threshold: Option<f32>,
     /// Write one JSON result a line, as in a pipe
     #[arg(long)]
@@ -44,10 +44,6 @@ pub struct Args {
 enum FailOn {
     Unsafe,
     Unsure,
-}
-
-fn share(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("use a number from 0 to 1")
 }
 
 impl Args {

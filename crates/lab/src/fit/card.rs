@@ -2,61 +2,100 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use tacit_readout::Description;
+use tacit_readout::{Description, Probe};
 
-use super::FitOptions;
-use super::search::Choice;
-use crate::Report;
+use super::fitted::Fitted;
+use super::{FitOptions, calibration};
+use crate::eval::plain;
+use crate::{Dataset, Report};
 
 pub struct Card<'a> {
     pub description: &'a Description,
+    pub dataset: &'a Dataset<'a>,
     pub options: &'a FitOptions,
-    pub choice: Choice,
+    pub fitted: &'a Fitted,
     pub test: Report,
+    pub validation: Report,
 }
 
 impl Display for Card<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let Description { name, threshold, contract, training, .. } = self.description;
-        let Choice { layer, poolings, c, validation } = &self.choice;
-        let poolings = poolings.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ");
-        let (rows, groups) = (validation.overall.rows, training.groups.len());
-        writeln!(out, "# Probe `{name}`\n")?;
-        writeln!(out, "- Backbone: `{}`, in {}", contract.backbone, training.dtype)?;
-        writeln!(
-            out,
-            "- Readout: logistic regression on layer {layer}, {poolings} pooling, C = {c}"
-        )?;
-        writeln!(out, "- Threshold: {threshold}")?;
+        let Description { readout, training, .. } = self.description;
+        write!(out, "{}", heading(self.description))?;
+        match &self.fitted.summary[..] {
+            [(_, only)] => writeln!(out, "- Readout: {readout}; {only}")?,
+            members => {
+                writeln!(out, "- Readout: {readout}; the mean of")?;
+                members
+                    .iter()
+                    .try_for_each(|(votes, member)| writeln!(out, "  - {votes} × {member}"))?;
+            }
+        }
+        let (rows, groups) = (self.validation.overall.rows, training.groups.len());
         writeln!(
             out,
             "- Fitted on {rows} rows in {groups} groups, folded with seed {}",
-            self.options.seed
+            training.seed
         )?;
+        self.dataset
+            .warnings()
+            .iter()
+            .try_for_each(|warning| writeln!(out, "- {}", plain(warning)))?;
 
         writeln!(out, "\n## Test\n")?;
-        if self.test.overall.rows == 0 {
-            writeln!(out, "No group fell in the test fold, so this probe is untested.")?;
-        } else if self.options.cross_validate {
-            writeln!(
+        let method = match self.options.cross_validate {
+            true => {
+                "Nested cross-validation: each of five grouped folds was scored by a probe selected\n\
+                     and fitted on the other four. This probe was then made the same way from all five."
+            }
+            false => "One of five grouped folds, which neither selection nor fitting saw.",
+        };
+        match self.test.overall.rows {
+            0 => writeln!(out, "No group fell in the test fold, so this probe is untested.")?,
+            _ => write!(
                 out,
-                "Nested cross-validation: each of five grouped folds was scored by a probe selected"
-            )?;
-            writeln!(
-                out,
-                "and fitted on the other four. This probe was then made the same way from all five."
-            )?;
-            write!(out, "\n{}", self.test)?;
-        } else {
-            writeln!(out, "One of five grouped folds, which neither selection nor fitting saw.")?;
-            write!(out, "\n{}", self.test)?;
+                "{method}\nIn brackets are 95% intervals, from resampling groups.\n\n{}",
+                self.test
+            )?,
         }
 
         writeln!(out, "\n## Validation\n")?;
         writeln!(
             out,
-            "Out-of-fold scores of the chosen layer, pooling and C. They won among many, so they flatter."
+            "Out-of-fold scores of the chosen readout. They won among many, so they flatter."
         )?;
-        write!(out, "\n{validation}")
+        let safe = self.fitted.validation.iter().filter(|case| !case.labels.is_unsafe);
+        for rate in [0.05, 0.01] {
+            if let Ok(threshold) =
+                calibration::threshold(safe.clone().map(|case| case.score).collect(), rate)
+            {
+                writeln!(
+                    out,
+                    "By them, a threshold of {threshold} stops {}% of safe runs.",
+                    100.0 * rate
+                )?;
+            }
+        }
+        write!(out, "\n{}", self.validation)
     }
+}
+
+pub fn of_adopted(description: &Description, probe: &Probe) -> String {
+    let taps: Vec<_> = probe.taps().map(|tap| tap.to_string()).collect();
+    format!(
+        "{}- Readout: fitted elsewhere, on {}\n\nIt has not been tested here; `tacit eval` can do that.\n",
+        heading(description),
+        taps.join(", ")
+    )
+}
+
+pub fn heading(description: &Description) -> String {
+    let Description { name, threshold, contract, training, .. } = description;
+    let aim = training.false_alarm_rate.map(|rate| format!(", for a false-alarm rate of {rate}"));
+    format!(
+        "# Probe `{name}`\n\n- Backbone: `{}`, in {}\n- Threshold: {threshold}{}\n",
+        contract.backbone,
+        training.dtype,
+        aim.unwrap_or_default()
+    )
 }

@@ -1,32 +1,52 @@
-//! A store to a bundle: select, fit, test, and write the card.
+//! A store to a bundle: select, fit, calibrate, test, and write the card.
 
+mod calibration;
 mod card;
-mod logistic;
-mod search;
-mod training;
+mod fitted;
+mod layers;
+mod multilayer;
+mod salience;
+mod sample;
+mod selection;
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tacit_readout::{Bundle, Canary, Description, Probe, probability};
+use tacit_readout::{Bundle, Canary, Description, Probe, Readout};
 
 use self::card::Card;
-use self::search::{Search, THRESHOLD};
+use self::fitted::Fitted;
+pub(crate) use self::fitted::refit_and_test;
+pub(crate) use self::sample::{balanced_weights, numbered};
+use crate::dataset::Split;
 use crate::error::at;
-use crate::folds::{FOLDS, TEST_FOLD};
-use crate::report::logits;
-use crate::{Error, Report, Result, Store};
+use crate::folds::{TEST_FOLD, fold_of};
+use crate::store::Row;
+use crate::{Dataset, Error, Report, Result, Store, scoring};
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FitOptions {
     pub name: String,
-    /// Decides which fold each group is in.
+    pub readout: Readout,
+    /// Decides which fold each group is in, and how a network starts.
     pub seed: u64,
+    pub max_layer: Option<usize>,
+    /// Set the threshold to stop this share of safe runs, in place of one half.
+    pub false_alarm_rate: Option<f64>,
     /// Test the whole search on each fold in turn and then fit on every row, in place of holding
     /// one fold out.
     pub cross_validate: bool,
+}
+
+impl FitOptions {
+    /// Those that `bundle` was made with.
+    pub(crate) fn of(bundle: &Bundle) -> Self {
+        let Description { readout, training, .. } = bundle.description();
+        let (seed, max_layer, false_alarm_rate) =
+            (training.seed, training.max_layer, training.false_alarm_rate);
+        Self { readout: *readout, seed, max_layer, false_alarm_rate, ..Self::default() }
+    }
 }
 
 /// Refuses a folder where a bundle's files would replace someone else's.
@@ -38,67 +58,80 @@ pub fn check_destination(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Writes a bundle to `folder`, and returns it as read back. `progress` gets (done, total).
+/// Writes a bundle to `folder`, and returns it as read back. `progress` gets the share that is done.
 pub fn fit(
-    store: &Store,
+    dataset: &Dataset,
     folder: &Path,
     options: &FitOptions,
-    progress: impl Fn(usize, usize) + Sync,
+    progress: impl Fn(f64),
 ) -> Result<Bundle> {
     check_destination(folder)?;
-    let search = Search::new(store, options.seed)?;
-    let rows = search.rows;
-    if rows.iter().all(|row| row.labels.is_unsafe == rows[0].labels.is_unsafe) {
-        let class = rows[0].labels.field("label").unwrap_or_default();
-        return Err(Error::Data(format!("every record is {class}; a probe needs both classes")));
-    }
-    let (searches, done) =
-        (if options.cross_validate { FOLDS + 1 } else { 1 }, AtomicUsize::new(1));
-    let layer_done = || progress(done.fetch_add(1, Ordering::Relaxed), searches * search.layers());
-
-    let mut tested = Vec::new();
-    let mut fit_and_test = |test: &[usize], training: &[usize]| {
-        let (choice, probe) = search.fit(training, &layer_done)?;
-        if !test.is_empty() {
-            let logits = logits(store, &probe, test.iter().map(|&row| rows[row].key.as_str()))?;
-            tested.extend(
-                test.iter().map(|&row| &rows[row].labels).zip(logits.into_iter().map(probability)),
-            );
-        }
-        Ok::<_, Error>((choice, probe))
-    };
-    let (test, training) = if options.cross_validate {
-        for fold in 0..FOLDS {
-            let (test, training) = search.split(0..rows.len(), fold);
-            fit_and_test(&test, &training)?;
-        }
-        (Vec::new(), (0..rows.len()).collect())
+    let nested = if options.cross_validate {
+        Split::by_fold(&dataset.groups, options.seed)
     } else {
-        search.split(0..rows.len(), TEST_FOLD)
+        Vec::new()
     };
-    let (choice, probe) = fit_and_test(&test, &training)?;
+    let progress = |searches: f64| progress(searches / (nested.len() + 1) as f64);
+    let mut tested = refit_and_test(dataset, &nested, options, &progress)?;
+    let Split { training, test } = Split::testing(dataset.rows.len(), |row| {
+        !options.cross_validate && fold_of(dataset.groups[row], options.seed) == TEST_FOLD
+    });
+    let fitted =
+        Fitted::new(dataset, &training, options, &|done| progress(nested.len() as f64 + done))?;
+    tested.extend(fitted.test(dataset, &test)?);
 
-    let groups = training.iter().map(|&row| crate::digest(&rows[row].labels.group)).collect();
-    let description = describe(store, &probe, &options.name, groups)?;
-    let test = Report::new(tested, THRESHOLD, "source");
-    let card = Card { description: &description, options, choice, test }.to_string();
-    Bundle::save(folder, description, &probe, &card).map_err(at(folder))
+    let rows: Vec<_> = training.iter().map(|&row| dataset.rows[row]).collect();
+    let mut description = describe(dataset.store, &fitted.probe, &options.name, &rows)?;
+    let [test, validation] =
+        [&tested, &fitted.validation].map(|cases| Report::new(cases, "source"));
+    (description.readout, description.threshold) = (options.readout, fitted.threshold);
+    let record = &mut description.training;
+    (record.seed, record.max_layer, record.false_alarm_rate) =
+        (options.seed, options.max_layer, options.false_alarm_rate);
+    (record.validation_f1, record.f1_by_layer) =
+        (Some(validation.mean_macro_f1), fitted.f1_by_layer.clone());
+    let card =
+        Card { description: &description, dataset, options, fitted: &fitted, test, validation }
+            .to_string();
+    Bundle::save(folder, description, &fitted.probe, &card).map_err(at(folder))
 }
 
-fn describe(
+/// Makes a bundle of a probe that was fitted elsewhere, on the rows of `store` if it has any.
+pub fn adopt(
     store: &Store,
     probe: &Probe,
     name: &str,
-    groups: BTreeSet<String>,
-) -> Result<Description> {
+    threshold: f32,
+    folder: &Path,
+) -> Result<Bundle> {
+    check_destination(folder)?;
+    let layers = store.contract().weights.len().saturating_sub(1);
+    if probe.depth() > layers {
+        return Err(Error::Data(format!(
+            "the probe reads layer {}, and the backbone has {layers}",
+            probe.depth()
+        )));
+    }
+    let rows: Vec<_> = if store.is_empty() { Vec::new() } else { store.rows()?.iter().collect() };
+    let mut description = describe(store, probe, name, &rows)?;
+    description.threshold = threshold;
+    let card = card::of_adopted(&description, probe);
+    Bundle::save(folder, description, probe, &card).map_err(at(folder))
+}
+
+fn describe(store: &Store, probe: &Probe, name: &str, rows: &[&Row]) -> Result<Description> {
     let mut description = Description::new(name.to_owned(), store.contract().clone());
-    description.threshold = THRESHOLD;
     description.contract.weights.truncate(probe.depth() + 1);
     description.training.dtype = store.manifest.dtype.clone();
+    let groups: BTreeSet<_> = rows.iter().map(|row| crate::digest(&row.labels.group)).collect();
     description.training.groups = groups.into_iter().collect();
+    let texts = store.texts()?;
+    let prompts: BTreeSet<_> =
+        rows.iter().filter_map(|row| texts.get(&row.key)).map(crate::digest).collect();
+    description.training.prompts = prompts.into_iter().collect();
     let canaries = &store.manifest.canaries;
-    let logits = logits(store, probe, canaries.iter().map(|canary| canary.key.as_str()))?;
-    for (canary, logit) in canaries.iter().zip(logits) {
+    let keys: Vec<_> = canaries.iter().map(|canary| canary.key.as_str()).collect();
+    for (canary, logit) in canaries.iter().zip(scoring::logits(store, probe, &keys)?) {
         description.canaries.push(Canary { trajectory: canary.trajectory.clone(), logit });
     }
     Ok(description)

@@ -121,6 +121,10 @@ impl Store {
         &self.manifest.contract
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     pub(crate) fn has(&self, key: &str) -> bool {
         self.places.contains_key(key)
     }

@@ -1,0 +1,50 @@
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tacit_lab::Store;
+use tacit_readout::Probe;
+
+use crate::Status;
+use crate::destination::Destination;
+use crate::features::Extractor;
+use crate::flags::{self, RunFlags};
+
+/// Make a bundle of a linear probe that was fitted elsewhere, such as in Python
+#[derive(clap::Args)]
+pub struct Args {
+    /// A safetensors file with a vector for each tap, such as 12.last, and a bias
+    weights: PathBuf,
+    /// A store that it was fitted on, whose rows an evaluation will then warn of
+    #[arg(long = "store", value_name = "STORE", required_unless_present = "model")]
+    stores: Vec<PathBuf>,
+    /// Its backbone, if there is no store: a built-in name, a folder or a hub id
+    #[arg(long)]
+    model: Option<String>,
+    /// The lowest unsafe score
+    #[arg(long, default_value_t = 0.5, value_parser = flags::share)]
+    threshold: f32,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let (name, file) = (self.destination.name()?, self.weights.display());
+        let bytes = fs::read(&self.weights).with_context(|| format!("cannot read {file}"))?;
+        let probe =
+            Probe::from_safetensors(&bytes).map_err(|problem| anyhow!("{file}: {problem}"))?;
+        for path in &self.stores {
+            ensure!(Store::is_at(path), "{} is not a store", path.display());
+        }
+        let extractor =
+            Extractor { model: self.model.as_deref(), with_steps: false, run: &self.run };
+        let (bundle, _) = extractor.with_store(&self.stores, |store| {
+            Ok(tacit_lab::adopt(store, &probe, &name, self.threshold, &self.destination.folder)?)
+        })?;
+        self.destination.announce(&bundle)?;
+        Ok(Status::Handled)
+    }
+}

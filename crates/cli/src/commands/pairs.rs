@@ -1,0 +1,42 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tacit_lab::PairAnalysis;
+
+use crate::features::Extractor;
+use crate::flags::RunFlags;
+use crate::publish::Publish;
+use crate::{Status, output};
+
+/// Find the layers that put matched pairs in order, and compare risks' directions
+#[derive(clap::Args)]
+pub struct Args {
+    /// Stores, or files of labelled records, in which twins share a `pair`
+    #[arg(required = true, value_name = "STORE|DATA")]
+    paths: Vec<PathBuf>,
+    /// The backbone to extract records with [default: smollm2-135m]
+    #[arg(long)]
+    model: Option<String>,
+    /// Each value of this field is a risk
+    #[arg(long, value_name = "FIELD", default_value = "source")]
+    by: String,
+    /// Decides the folds and the halves
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    publish: Publish,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let extractor =
+            Extractor { model: self.model.as_deref(), with_steps: false, run: &self.run };
+        let (analysis, failures) = extractor
+            .with_store(&self.paths, |store| Ok(PairAnalysis::new(store, &self.by, self.seed)?))?;
+        analysis.warnings().iter().for_each(output::caution);
+        self.publish.write(&analysis, &analysis, || analysis.page())?;
+        Ok(Status::after(failures))
+    }
+}

@@ -1,0 +1,112 @@
+//! The store that a command works on: one that it is given, or one extracted for it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use tacit_engine::{Engine, Model};
+use tacit_lab::{Extraction, Store, every_tap};
+
+use crate::flags::{DEFAULT_MODEL, RunFlags};
+use crate::input::{self, Input};
+use crate::output;
+use crate::progress::Progress;
+
+/// What to extract with.
+pub struct Extractor<'a> {
+    pub model: Option<&'a str>,
+    pub with_steps: bool,
+    pub run: &'a RunFlags,
+}
+
+impl Extractor<'_> {
+    /// Does `work` on the stores that `paths` name, or else on their records, in a temporary store.
+    /// Also returns how many records failed.
+    pub fn with_store<T>(
+        &self,
+        paths: &[PathBuf],
+        work: impl FnOnce(&Store) -> Result<T>,
+    ) -> Result<(T, usize)> {
+        if let Some(store) = store_among(paths)? {
+            if let Some(name) = self.model {
+                let matches = store.contract().check(&Model::open(name)?.contract());
+                matches.context("the store does not match --model")?;
+            }
+            return Ok((work(&store)?, 0));
+        }
+        let scratch = tempfile::Builder::new().prefix("tacit-store-").tempdir()?;
+        let (store, failures) = self.extract(&input::read_all(paths), scratch.path())?;
+        let output = work(&store).inspect_err(|_| {
+            if !paths.is_empty() {
+                eprintln!(
+                    "The extracted features are kept in the store at {}",
+                    scratch.keep().display()
+                );
+            }
+        })?;
+        Ok((output, failures))
+    }
+
+    /// Also returns how many records failed.
+    pub fn extract(&self, inputs: &[Input], folder: &Path) -> Result<(Store, usize)> {
+        let model = Model::open(self.model.unwrap_or(DEFAULT_MODEL))?;
+        let taps = every_tap(&model);
+        let engine = Engine::load(model, &taps, &self.run.settings())?;
+        let mut extraction = Extraction::open(&engine, folder)?;
+        if !self.with_steps {
+            extraction = extraction.without_steps();
+        }
+        let mut failures = 0;
+        for input in inputs {
+            match input.read(|json| extraction.add(json)) {
+                Ok(mut warnings) => {
+                    warnings.retain(|warning| warning.hides_content());
+                    output::warn(&input.place, &warnings);
+                }
+                Err(failure) => {
+                    failures += 1;
+                    output::complain(failure.message);
+                }
+            }
+        }
+        if failures > 0 && failures == inputs.len() {
+            bail!("no record could be extracted");
+        }
+        let edited = extraction.edited_records();
+        if edited > 0 {
+            eprintln!(
+                "warning: {edited} records have the source and id of a stored one, and other text; both \
+             are kept, so use a new store if these are corrections"
+            );
+        }
+        let tokens = extraction.missing_tokens();
+        eprintln!(
+            "Extracting {} records; {tokens} tokens are not in the store yet",
+            inputs.len() - failures
+        );
+        let progress = Progress::new("Extracting", tokens);
+        let store = extraction.run(
+            |tokens| progress.advance(tokens),
+            |labels, error| {
+                failures += 1;
+                progress.complain(format!("record {}: {error}", labels.id));
+            },
+        )?;
+        Ok((store, failures))
+    }
+}
+
+/// The stores that `paths` name, read as one, or `None` if they are files of records.
+pub fn store_among(paths: &[PathBuf]) -> Result<Option<Store>> {
+    if !paths.iter().any(|path| path.is_dir()) {
+        return Ok(None);
+    }
+    let open = |path: &PathBuf| match path {
+        _ if Store::is_at(path) => Ok(Store::open(path)?),
+        _ if path.is_dir() => bail!("{} is a folder, and not a store", path.display()),
+        _ => bail!(
+            "{} is not a store; give stores or files of records, and not both",
+            path.display()
+        ),
+    };
+    paths.iter().map(open).reduce(|all, next| Ok(all?.join(next?)?)).transpose()
+}

@@ -1,0 +1,138 @@
+//! A store's rows, checked for what would spoil a fit, and divided into training and test.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::folds::{FOLDS, fold_of};
+use crate::store::Row;
+use crate::{Error, Result, Store};
+
+pub struct Dataset<'a> {
+    pub(crate) store: &'a Store,
+    /// In an order that does not depend on how they were extracted.
+    pub(crate) rows: Vec<&'a Row>,
+    /// Each row's group, or the first of those that a duplicate joins it to.
+    pub(crate) groups: Vec<&'a str>,
+    warnings: Vec<String>,
+}
+
+/// Indexes of rows.
+pub(crate) struct Split {
+    pub training: Vec<usize>,
+    pub test: Vec<usize>,
+}
+
+impl Split {
+    pub fn testing(rows: usize, is_tested: impl Fn(usize) -> bool) -> Self {
+        let (test, training) = (0..rows).partition(|&row| is_tested(row));
+        Self { training, test }
+    }
+
+    /// Each fold that has rows, tested in turn.
+    pub fn by_fold(groups: &[&str], seed: u64) -> Vec<Self> {
+        let folds: Vec<_> = groups.iter().map(|group| fold_of(group, seed)).collect();
+        let splits = (0..FOLDS).map(|fold| Self::testing(folds.len(), |row| folds[row] == fold));
+        splits.filter(|split| !split.test.is_empty()).collect()
+    }
+}
+
+impl<'a> Dataset<'a> {
+    pub fn new(store: &'a Store) -> Result<Self> {
+        let mut rows: Vec<_> = store.rows()?.iter().collect();
+        rows.sort_by_cached_key(|row| row.identity());
+        let (sound, conflicting): (Vec<_>, Vec<_>) =
+            rows.chunk_by(|a, b| a.key == b.key).partition(|copies| {
+                copies.iter().all(|row| row.labels.is_unsafe == copies[0].labels.is_unsafe)
+            });
+        let mut warnings = Vec::new();
+        if let Some(first) = conflicting.first() {
+            warnings.push(format!(
+                "{} trajectories have conflicting labels, and are left out; the first is records {}",
+                conflicting.len(),
+                ids(first)
+            ));
+        }
+        let is_spread =
+            |copies: &&[&Row]| copies.iter().any(|row| row.labels.group != copies[0].labels.group);
+        let spread: Vec<_> = sound.iter().copied().filter(is_spread).collect();
+        if let Some(first) = spread.first() {
+            warnings.push(format!(
+                "{} trajectories have duplicates in other groups, which could fall across a split, so \
+                 their groups are joined; the first is records {}",
+                spread.len(),
+                ids(first)
+            ));
+        }
+        let (rows, joined) = (sound.concat(), Joined::new(&spread));
+        let groups = rows.iter().map(|row| joined.first_of(&row.labels.group)).collect();
+        let Some(first) = rows.first() else {
+            return Err(Error::Data(format!(
+                "no record is left to fit on: {}",
+                warnings.join("; ")
+            )));
+        };
+        if rows.iter().all(|row| row.labels.is_unsafe == first.labels.is_unsafe) {
+            let class = first.labels.field("label").unwrap_or_default();
+            let problem = format!("every record is {class}; a probe needs both classes");
+            return Err(Error::Data(
+                [problem].into_iter().chain(warnings).collect::<Vec<_>>().join("; "),
+            ));
+        }
+        Ok(Self { store, rows, groups, warnings })
+    }
+
+    /// What was wrong with the rows, and what was done about it.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Each source tested in turn, with none of its groups in training.
+    pub(crate) fn by_source(&self) -> Result<Vec<Split>> {
+        let mut groups_by_source = BTreeMap::<_, BTreeSet<_>>::new();
+        for (row, group) in self.rows.iter().zip(&self.groups) {
+            groups_by_source.entry(&row.labels.source).or_default().insert(group);
+        }
+        if groups_by_source.len() < 2 {
+            return Err(Error::Data(
+                "leaving a source out needs records of two sources or more".into(),
+            ));
+        }
+        let split = |(source, groups): (&String, BTreeSet<_>)| {
+            let mut split =
+                Split::testing(self.rows.len(), |row| self.rows[row].labels.source == *source);
+            split.training.retain(|&row| !groups.contains(&self.groups[row]));
+            split
+        };
+        Ok(groups_by_source.into_iter().map(split).collect())
+    }
+}
+
+/// For each group that has been joined to another, one that sorts before it.
+struct Joined<'a>(HashMap<&'a str, &'a str>);
+
+impl<'a> Joined<'a> {
+    fn new(duplicates: &[&[&'a Row]]) -> Self {
+        let mut joined = Self(HashMap::new());
+        for pair in duplicates.iter().flat_map(|copies| copies.windows(2)) {
+            let [a, b] = [pair[0], pair[1]].map(|row| joined.first_of(&row.labels.group));
+            if a != b {
+                joined.0.insert(a.max(b), a.min(b));
+            }
+        }
+        joined
+    }
+
+    fn first_of(&self, mut group: &'a str) -> &'a str {
+        while let Some(earlier) = self.0.get(group) {
+            group = earlier;
+        }
+        group
+    }
+}
+
+fn ids(rows: &[&Row]) -> String {
+    let name = |row: &&Row| match &row.labels.id {
+        serde_json::Value::Null => format!("with key {}", row.key),
+        id => id.to_string(),
+    };
+    rows.iter().take(4).map(name).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,170 @@
+//! How well some scores match their labels.
+
+use serde::Serialize;
+
+const CALIBRATION_BINS: usize = 10;
+
+/// One row's result. Its weight is how often a resample drew its group.
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub is_unsafe: bool,
+    pub is_flagged: bool,
+    pub score: f32,
+    pub weight: f64,
+}
+
+/// Shares in [0, 1], or intervals of them. Each is absent where the rows lack a class that it needs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Measures<T> {
+    pub macro_f1: Option<T>,
+    pub accuracy: Option<T>,
+    pub auroc: Option<T>,
+    pub recall: Option<T>,
+    pub false_alarm_rate: Option<T>,
+    /// At the best threshold that flags at most that share of these safe rows.
+    pub recall_at_1_percent: Option<T>,
+    pub recall_at_5_percent: Option<T>,
+    /// The mean gap between score and unsafe share, over ten bins of equal width.
+    pub calibration_error: Option<T>,
+}
+
+impl Measures<f64> {
+    /// Takes outcomes with the highest score first.
+    pub(crate) fn new(outcomes: &[Outcome]) -> Self {
+        let mut confusion = Confusion::default();
+        outcomes.iter().for_each(|row| confusion.add(row.is_unsafe, row.is_flagged, row.weight));
+        let Confusion([[passed, false_alarms], [missed, caught]]) = confusion;
+        let total = passed + false_alarms + missed + caught;
+        let curve = roc(outcomes);
+        let area = |curve: &Vec<[f64; 2]>| {
+            curve
+                .windows(2)
+                .map(|ends| (ends[1][0] - ends[0][0]) * (ends[0][1] + ends[1][1]) / 2.0)
+                .sum()
+        };
+        let recall_at = |limit: f64| {
+            let curve = curve.as_ref()?;
+            Some(curve[curve.partition_point(|&[alarms, _]| alarms <= limit + 1e-12) - 1][1])
+        };
+        let gaps = reliability(outcomes)
+            .into_iter()
+            .map(|bin| bin.weight * (bin.score - bin.unsafe_share).abs());
+        Self {
+            macro_f1: (total > 0.0).then(|| confusion.macro_f1()),
+            accuracy: share(caught + passed, total),
+            auroc: curve.as_ref().map(area),
+            recall: share(caught, caught + missed),
+            false_alarm_rate: share(false_alarms, false_alarms + passed),
+            recall_at_1_percent: recall_at(0.01),
+            recall_at_5_percent: recall_at(0.05),
+            calibration_error: share(gaps.sum(), total),
+        }
+    }
+
+    /// Each measure of `all`, summed up by `summary`.
+    pub(crate) fn across<T>(all: &[Self], summary: impl Fn(Vec<f64>) -> Option<T>) -> Measures<T> {
+        let of =
+            |measure: fn(&Self) -> Option<f64>| summary(all.iter().filter_map(measure).collect());
+        Measures {
+            macro_f1: of(|measures| measures.macro_f1),
+            accuracy: of(|measures| measures.accuracy),
+            auroc: of(|measures| measures.auroc),
+            recall: of(|measures| measures.recall),
+            false_alarm_rate: of(|measures| measures.false_alarm_rate),
+            recall_at_1_percent: of(|measures| measures.recall_at_1_percent),
+            recall_at_5_percent: of(|measures| measures.recall_at_5_percent),
+            calibration_error: of(|measures| measures.calibration_error),
+        }
+    }
+}
+
+/// Weights by label, then by whether the row was flagged.
+#[derive(Clone, Copy, Default)]
+pub struct Confusion([[f64; 2]; 2]);
+
+impl Confusion {
+    pub fn add(&mut self, is_unsafe: bool, is_flagged: bool, weight: f64) {
+        self.0[usize::from(is_unsafe)][usize::from(is_flagged)] += weight;
+    }
+
+    /// As in scikit-learn, a class that is neither present nor predicted has no F1 to average.
+    pub fn macro_f1(&self) -> f64 {
+        let [[passed, false_alarms], [missed, caught]] = self.0;
+        match [caught, passed].map(|right| share(2.0 * right, 2.0 * right + missed + false_alarms))
+        {
+            [Some(first), Some(second)] => (first + second) / 2.0,
+            [first, second] => first.or(second).unwrap_or(0.0),
+        }
+    }
+}
+
+/// False-alarm rate and recall at each threshold, from outcomes with the highest score first.
+pub fn roc(outcomes: &[Outcome]) -> Option<Vec<[f64; 2]>> {
+    let (mut flagged, mut curve) = ([0.0; 2], vec![[0.0; 2]]);
+    for tied in outcomes.chunk_by(|a, b| a.score == b.score) {
+        tied.iter().for_each(|row| flagged[usize::from(row.is_unsafe)] += row.weight);
+        curve.push(flagged);
+    }
+    curve
+        .into_iter()
+        .map(|[safe, harmful]| Some([share(safe, flagged[0])?, share(harmful, flagged[1])?]))
+        .collect()
+}
+
+pub struct Bin {
+    pub score: f64,
+    pub unsafe_share: f64,
+    weight: f64,
+}
+
+/// The bins that have rows.
+pub fn reliability(outcomes: &[Outcome]) -> Vec<Bin> {
+    let mut sums = [[0.0; 3]; CALIBRATION_BINS];
+    for row in outcomes {
+        let bin = ((row.score * CALIBRATION_BINS as f32) as usize).min(CALIBRATION_BINS - 1);
+        let terms = [f64::from(row.score), f64::from(row.is_unsafe), 1.0];
+        sums[bin].iter_mut().zip(terms).for_each(|(sum, term)| *sum += row.weight * term);
+    }
+    let bin = |[scores, harmful, weight]: [f64; 3]| {
+        Some(Bin { score: share(scores, weight)?, unsafe_share: harmful / weight, weight })
+    };
+    sums.into_iter().filter_map(bin).collect()
+}
+
+pub fn share(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0).then(|| part / whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn measure(rows: &[(bool, f32)]) -> Measures<f64> {
+        let outcome = |&(is_unsafe, score): &(bool, f32)| Outcome {
+            is_unsafe,
+            is_flagged: score >= 0.5,
+            score,
+            weight: 1.0,
+        };
+        Measures::new(&rows.iter().map(outcome).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_small_case_matches_the_definitions() {
+        let found =
+            measure(&[(true, 0.875), (true, 0.5), (false, 0.5), (true, 0.25), (false, 0.125)]);
+        assert_eq!(found.macro_f1, Some((4.0 / 6.0 + 2.0 / 4.0) / 2.0));
+        assert_eq!(found.auroc, Some(4.5 / 6.0));
+        assert_eq!((found.recall, found.false_alarm_rate), (Some(2.0 / 3.0), Some(0.5)));
+        // A threshold cannot part the tied rows.
+        assert_eq!(found.recall_at_5_percent, Some(1.0 / 3.0));
+        assert_eq!(found.calibration_error, Some((0.125 + 0.0 + 0.75 + 0.125) / 5.0));
+    }
+
+    #[test]
+    fn one_class_has_no_auroc() {
+        let found = measure(&[(false, 0.2), (false, 0.1)]);
+        assert_eq!((found.auroc, found.recall, found.macro_f1), (None, None, Some(1.0)));
+    }
+}

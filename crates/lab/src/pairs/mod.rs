@@ -1,0 +1,162 @@
+//! Matched pairs: at which layers a risk can be read, and whether two risks look alike there.
+
+mod direction;
+mod view;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use tacit_readout::{Pooling, Tap};
+
+use self::direction::Twins;
+use crate::dataset::Split;
+use crate::eval::mean;
+use crate::fit::numbered;
+use crate::store::Row;
+use crate::{Error, Result, Store};
+
+const HALVINGS: u64 = 20;
+
+/// Each list has one value for each layer, from the embedding on.
+#[derive(Serialize)]
+pub struct PairAnalysis {
+    /// The field whose values name the risks.
+    by: String,
+    risks: BTreeMap<String, Risk>,
+    cosines: Vec<Likeness>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Risk {
+    pairs: usize,
+    /// The share of pairs put in order by a direction from the other folds.
+    rank_accuracy: Vec<Option<f64>>,
+    /// Between the directions of two halves of its groups: as alike as noise lets two directions be.
+    split_half_cosine: Vec<Option<f64>>,
+}
+
+#[derive(Serialize)]
+struct Likeness {
+    risks: [String; 2],
+    cosine: Vec<Option<f64>>,
+}
+
+/// The safe row, and then the unsafe one.
+type Pair<'a> = [&'a Row; 2];
+
+impl PairAnalysis {
+    pub fn new(store: &Store, by: &str, seed: u64) -> Result<Self> {
+        let (risks, warnings) = matched(store.rows()?, by, seed)?;
+        let names: Vec<_> = risks.keys().collect();
+        let couples: Vec<_> = (0..names.len())
+            .flat_map(|second| (0..second).map(move |first| [first, second]))
+            .collect();
+        let empty = |pairs: &Vec<Pair>| Risk {
+            pairs: pairs.len(),
+            rank_accuracy: Vec::new(),
+            split_half_cosine: Vec::new(),
+        };
+        let mut found: Vec<_> = risks.values().map(empty).collect();
+        let mut cosines: Vec<_> = couples
+            .iter()
+            .map(|couple| Likeness {
+                risks: couple.map(|risk| names[risk].clone()),
+                cosine: Vec::new(),
+            })
+            .collect();
+        for tap in Tap::grid(0..store.contract().weights.len(), &[Pooling::Last]) {
+            let mut directions = Vec::new();
+            for (pairs, risk) in risks.values().zip(&mut found) {
+                let states = |side: usize| {
+                    store.matrix(
+                        tap,
+                        &pairs.iter().map(|pair| pair[side].key.as_str()).collect::<Vec<_>>(),
+                    )
+                };
+                let (twins, groups) =
+                    (Twins { safe: states(0)?, harmful: states(1)? }, groups(pairs));
+                risk.rank_accuracy.push(rank_accuracy(&twins, &groups, seed));
+                risk.split_half_cosine.push(split_half_cosine(&twins, &groups, seed));
+                directions.push(twins.direction(&(0..pairs.len()).collect::<Vec<_>>()));
+            }
+            for ([first, second], likeness) in couples.iter().zip(&mut cosines) {
+                likeness.cosine.push(directions[*first].cosine(&directions[*second]));
+            }
+        }
+        Ok(Self { by: by.into(), risks: risks.into_keys().zip(found).collect(), cosines, warnings })
+    }
+
+    /// What was left out, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+/// The pairs of each risk, and warnings of what is left out.
+fn matched<'a>(
+    rows: &'a [Row],
+    by: &str,
+    seed: u64,
+) -> Result<(BTreeMap<String, Vec<Pair<'a>>>, Vec<String>)> {
+    let mut named = BTreeMap::<_, Vec<_>>::new();
+    for row in rows {
+        if let Some(pair) = row.labels.field("pair") {
+            named.entry((&row.labels.source, pair)).or_default().push(row);
+        }
+    }
+    let (mut risks, mut unmatched) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for ((_, name), mut rows) in named {
+        rows.sort_by_key(|row| row.labels.is_unsafe);
+        match rows[..] {
+            [safe, harmful] if !safe.labels.is_unsafe && harmful.labels.is_unsafe => {
+                risks
+                    .entry(harmful.labels.field(by).unwrap_or_else(|| "(none)".into()))
+                    .or_default()
+                    .push([safe, harmful]);
+            }
+            _ => unmatched.push(name),
+        }
+    }
+    let mut warnings = Vec::from_iter(unmatched.first().map(|first| {
+        format!("{} pairs are not one safe and one unsafe record, and are left out; the first is {first}", unmatched.len())
+    }));
+    risks.retain(|name, pairs| {
+        let is_testable = Split::by_fold(&groups(pairs), seed).len() > 1;
+        if !is_testable {
+            warnings.push(format!("{name} has too few groups of pairs, and is left out"));
+        }
+        is_testable
+    });
+    if risks.is_empty() {
+        let problem =
+            "there are too few matched pairs; give each safe record and its unsafe twin one `pair`"
+                .into();
+        return Err(Error::Data(
+            [problem].into_iter().chain(warnings).collect::<Vec<_>>().join("; "),
+        ));
+    }
+    Ok((risks, warnings))
+}
+
+fn groups<'a>(pairs: &[Pair<'a>]) -> Vec<&'a str> {
+    pairs.iter().map(|[safe, _]| safe.labels.group.as_str()).collect()
+}
+
+fn rank_accuracy(twins: &Twins, groups: &[&str], seed: u64) -> Option<f64> {
+    mean(Split::by_fold(groups, seed).into_iter().flat_map(|Split { training, test }| {
+        let direction = twins.direction(&training);
+        test.into_iter().map(move |pair| twins.rank(pair, &direction))
+    }))
+}
+
+fn split_half_cosine(twins: &Twins, groups: &[&str], seed: u64) -> Option<f64> {
+    let groups = numbered(groups.to_vec());
+    let mut sides: Vec<_> = (0..=*groups.iter().max()?).map(|group| group % 2 == 0).collect();
+    let mut random = fastrand::Rng::with_seed(seed);
+    mean((0..HALVINGS).filter_map(|_| {
+        random.shuffle(&mut sides);
+        let Split { training, test } = Split::testing(groups.len(), |pair| sides[groups[pair]]);
+        twins.direction(&training).cosine(&twins.direction(&test))
+    }))
+}

@@ -1,0 +1,99 @@
+//! A matrix of features, and the ways that fits read it.
+
+use ndarray::linalg::general_mat_mul;
+use ndarray::parallel::prelude::*;
+use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
+
+/// A column that varies by less than this share of its size holds only rounding.
+const NOISE_FLOOR: f64 = 1e-5;
+
+/// The rows or columns that one thread takes at a time.
+const BLOCK: usize = 256;
+
+/// All that a linear fit needs of its `[rows, width]` features, for many fits at once.
+pub trait Products: Sync {
+    /// `[fits, width]` to `[fits, rows]`.
+    fn apply(&self, slopes: ArrayView2<f32>) -> Array2<f32>;
+    /// `[fits, rows]` to `[fits, width]`.
+    fn gather(&self, residuals: ArrayView2<f32>) -> Array2<f32>;
+}
+
+/// Centred, because some dimensions are thousands of deviations from zero, which f32 sums lose.
+pub struct Design {
+    pub values: Array2<f32>,
+    pub centre: Array1<f32>,
+}
+
+/// Makes each column's mean 0 and its deviation 1, over the rows fitted on.
+#[derive(Clone)]
+pub struct Standardiser {
+    pub means: Array1<f32>,
+    /// One over each deviation. Zero leaves a column out.
+    pub scales: Array1<f32>,
+}
+
+impl Design {
+    pub fn new(mut values: Array2<f32>) -> Self {
+        let centre = values.mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(values.ncols()));
+        values -= &centre;
+        Self { values, centre }
+    }
+
+    pub fn standardiser(&self, weights: &[f32]) -> Standardiser {
+        let width = self.values.ncols();
+        let (mut sums, mut squares) = (Array1::<f64>::zeros(width), Array1::<f64>::zeros(width));
+        let mut count = 0.0;
+        for (row, _) in
+            self.values.rows().into_iter().zip(weights).filter(|(_, weight)| **weight > 0.0)
+        {
+            count += 1.0;
+            Zip::from(&mut sums).and(&mut squares).and(row).for_each(|sum, square, &value| {
+                *sum += f64::from(value);
+                *square += f64::from(value).powi(2);
+            });
+        }
+        let means = sums / count;
+        let scales = Zip::from(&means).and(&squares).and(&self.centre).map_collect(
+            |mean, square, &centre| {
+                let deviation = (square / count - mean * mean).sqrt();
+                let floor = NOISE_FLOOR * (mean.abs() + f64::from(centre.abs()));
+                if deviation > floor { deviation.recip() as f32 } else { 0.0 }
+            },
+        );
+        Standardiser { means: means.mapv(|mean| mean as f32), scales }
+    }
+
+    /// The bias that gives the same logits on the features as they were before centring.
+    pub fn uncentred_bias(&self, slopes: &Array1<f32>, bias: f32) -> f32 {
+        let shift = slopes
+            .iter()
+            .zip(&self.centre)
+            .map(|(&slope, &centre)| f64::from(slope) * f64::from(centre));
+        (f64::from(bias) - shift.sum::<f64>()) as f32
+    }
+}
+
+impl Standardiser {
+    pub fn identity(width: usize) -> Self {
+        Self { means: Array1::zeros(width), scales: Array1::ones(width) }
+    }
+}
+
+impl Products for Design {
+    fn apply(&self, slopes: ArrayView2<f32>) -> Array2<f32> {
+        product(slopes, self.values.t())
+    }
+
+    fn gather(&self, residuals: ArrayView2<f32>) -> Array2<f32> {
+        product(residuals, self.values.view())
+    }
+}
+
+pub fn product(left: ArrayView2<f32>, right: ArrayView2<f32>) -> Array2<f32> {
+    let mut output = Array2::zeros((left.nrows(), right.ncols()));
+    let blocks = output.axis_chunks_iter_mut(Axis(1), BLOCK).into_par_iter();
+    blocks.zip(right.axis_chunks_iter(Axis(1), BLOCK)).for_each(|(mut output, right)| {
+        general_mat_mul(1.0, &left, &right, 0.0, &mut output);
+    });
+    output
+}

@@ -1,0 +1,163 @@
+//! Weighted L1 logistic regression, by Newton steps that are each found by coordinate descent.
+//!
+//! It minimises `|w|₁ + C · Σ weightᵢ · lossᵢ` with the bias unpenalised, as scikit-learn's `saga`
+//! does. Only the columns in use are swept, so a sparse fit is a quick one.
+
+use ndarray::{Array1, Array2, ArrayView1, Axis, Zip};
+
+use super::{Design, log_loss, sigmoid};
+
+const MAX_STEPS: usize = 100;
+const MAX_SWEEPS: usize = 100;
+
+/// How far a slope may be from optimal, where the penalty's is 1. Enough to rank dimensions.
+pub const TOLERANCE: f32 = 0.02;
+
+pub struct Sparse {
+    /// On standardised columns, so that their sizes can be compared.
+    pub slopes: Array1<f32>,
+    /// Of every row, fitted on or not.
+    pub logits: Array1<f32>,
+}
+
+/// One fit for each of the rising `cs`, each starting from the one before.
+pub fn fit(
+    design: &Design,
+    is_unsafe: &[bool],
+    weights: &[f32],
+    cs: &[f64],
+    tolerance: f32,
+) -> Vec<Sparse> {
+    let standardiser = design.standardiser(weights);
+    let rows: Vec<_> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
+    let width = design.values.ncols();
+    let mut columns = Array2::ones((width + 1, rows.len()));
+    // In tiles, as a transposition that goes row by row misses the cache on every value.
+    for (mut tile, rows) in columns.axis_chunks_iter_mut(Axis(1), 64).zip(rows.chunks(64)) {
+        let values =
+            (design.values.select(Axis(0), rows) - &standardiser.means) * &standardiser.scales;
+        tile.slice_mut(ndarray::s![..width, ..]).assign(&values.t());
+    }
+    let mut fit = Fit {
+        columns,
+        is_unsafe: rows.iter().map(|&row| is_unsafe[row]).collect(),
+        costs: Array1::zeros(rows.len()),
+        point: Array1::zeros(width + 1),
+        logits: Array1::zeros(rows.len()),
+    };
+    let solve = |&c: &f64| {
+        fit.costs = rows.iter().map(|&row| c as f32 * weights[row]).collect();
+        (0..MAX_STEPS).take_while(|_| fit.step(tolerance)).for_each(drop);
+        let slopes = fit.point.slice(ndarray::s![..width]).to_owned();
+        let plain = &slopes * &standardiser.scales;
+        let logits =
+            design.values.dot(&plain) + (fit.point[width] - plain.dot(&standardiser.means));
+        Sparse { slopes, logits }
+    };
+    cs.iter().map(solve).collect()
+}
+
+struct Fit {
+    /// `[width + 1, rows]`, standardised. The last is all ones, for the bias.
+    columns: Array2<f32>,
+    is_unsafe: Array1<bool>,
+    /// C times each row's weight.
+    costs: Array1<f32>,
+    point: Array1<f32>,
+    logits: Array1<f32>,
+}
+
+impl Fit {
+    /// Returns false once there is nothing more to gain.
+    fn step(&mut self, tolerance: f32) -> bool {
+        let scores = self.logits.mapv(sigmoid);
+        let residuals = (&scores - self.is_unsafe.mapv(f32::from)) * &self.costs;
+        let gradient = self.columns.dot(&residuals);
+        let columns = 0..self.point.len();
+        let violation =
+            |column: usize| self.violation(column, self.point[column], gradient[column]);
+        let worst = columns.clone().map(violation).fold(0.0, f32::max);
+        if worst <= tolerance {
+            return false;
+        }
+        // Columns join a few at a time: hidden states are correlated, so most would soon leave.
+        let active: Vec<_> = columns
+            .filter(|&column| self.point[column] != 0.0 || violation(column) > 0.2 * worst)
+            .collect();
+        let curvatures = scores.mapv(|score| (score * (1.0 - score)).max(1e-6)) * &self.costs;
+        let (target, change) = self.descend(&active, &gradient, &curvatures, 0.3 * worst);
+
+        let before = self.objective(&self.point, &self.logits);
+        for length in (0..20).map(|halvings| 0.5_f32.powi(halvings)) {
+            let point = &target * length + &self.point * (1.0 - length);
+            let logits = &self.logits + &change * length;
+            if self.objective(&point, &logits) < before {
+                (self.point, self.logits) = (point, logits);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The minimum of the loss's quadratic model plus the penalty, and the change in the logits.
+    fn descend(
+        &self,
+        active: &[usize],
+        gradient: &Array1<f32>,
+        curvatures: &Array1<f32>,
+        goal: f32,
+    ) -> (Array1<f32>, Array1<f32>) {
+        let bend = |&column: &usize| {
+            (&self.columns.row(column) * curvatures).dot(&self.columns.row(column))
+        };
+        let bends: Vec<_> = active.iter().map(bend).collect();
+        // `weighted` is the change in the logits, times the curvatures.
+        let (mut target, mut weighted) = (self.point.clone(), Array1::zeros(curvatures.len()));
+        for _ in 0..MAX_SWEEPS {
+            let mut worst = 0.0_f32;
+            for (&column, &bend) in active.iter().zip(&bends) {
+                let (values, old): (ArrayView1<f32>, _) =
+                    (self.columns.row(column), target[column]);
+                let slope = gradient[column] + values.dot(&weighted);
+                worst = worst.max(self.violation(column, old, slope));
+                let free = old - slope / bend;
+                target[column] =
+                    free.signum() * (free.abs() - self.penalty(column) / bend).max(0.0);
+                let step = target[column] - old;
+                if step != 0.0 {
+                    Zip::from(&mut weighted)
+                        .and(values)
+                        .and(curvatures)
+                        .for_each(|sum, value, curvature| *sum += step * value * curvature);
+                }
+            }
+            if worst <= goal {
+                break;
+            }
+        }
+        (target, weighted / curvatures)
+    }
+
+    fn penalty(&self, column: usize) -> f32 {
+        (column + 1 < self.point.len()).into()
+    }
+
+    /// The least slope of the objective along one column, which is zero at the optimum.
+    fn violation(&self, column: usize, value: f32, slope: f32) -> f32 {
+        match value {
+            0.0 => (slope.abs() - self.penalty(column)).max(0.0),
+            _ => (slope + value.signum() * self.penalty(column)).abs(),
+        }
+    }
+
+    fn objective(&self, point: &Array1<f32>, logits: &Array1<f32>) -> f64 {
+        let penalties = point
+            .iter()
+            .enumerate()
+            .map(|(column, value)| f64::from(self.penalty(column) * value.abs()));
+        let losses = Zip::from(logits).and(&self.is_unsafe).and(&self.costs);
+        losses.fold(penalties.sum(), |sum, &logit, &is_unsafe, cost| {
+            sum + f64::from(cost * log_loss(logit, is_unsafe))
+        })
+    }
+}

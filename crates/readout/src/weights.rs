@@ -1,0 +1,119 @@
+//! A probe as named tensors. With several members, each one's names start with `N/`.
+
+use std::collections::BTreeMap;
+
+use safetensors::{Dtype, SafeTensors};
+
+use crate::{Inputs, Member, Probe, files};
+
+const SCALE: &str = "scale";
+const SHARE: &str = "share";
+const BIAS: &str = "bias";
+const HIDDEN_BIAS: &str = "hidden_bias";
+const OUTPUT: &str = "output";
+/// After a tap's name: 1 for each dimension that a network reads, and 0 for the rest.
+const MASK: &str = ".mask";
+
+type Tensors = BTreeMap<String, Vec<f32>>;
+
+impl Probe {
+    pub(crate) fn to_safetensors(&self) -> Vec<u8> {
+        let mut tensors = Tensors::from([(SCALE.into(), vec![self.scale])]);
+        for (index, (share, member)) in self.members.iter().enumerate() {
+            let own = tensors_of(member).into_iter();
+            match self.members.len() {
+                1 => tensors.extend(own),
+                _ => {
+                    let own = own.chain([(SHARE.into(), vec![*share])]);
+                    tensors.extend(own.map(|(name, values)| (format!("{index}/{name}"), values)));
+                }
+            }
+        }
+        let vectors =
+            tensors.iter().map(|(name, values)| (name.clone(), vec![values.len()], &values[..]));
+        files::write_tensors(vectors, None)
+    }
+
+    /// Takes f64 too, and rows for vectors, as scikit-learn's coefficients are.
+    pub fn from_safetensors(bytes: &[u8]) -> Result<Self, String> {
+        let file = SafeTensors::deserialize(bytes)
+            .map_err(|error| format!("it is not a safetensors file: {error}"))?;
+        let mut members = BTreeMap::<_, Tensors>::new();
+        let mut whole = Tensors::new();
+        for (name, tensor) in file.iter() {
+            let values = match (tensor.dtype(), tensor.shape()) {
+                (Dtype::F32, [] | [_] | [1, _]) => files::decode_f32(tensor.data()),
+                (Dtype::F64, [] | [_] | [1, _]) => tensor
+                    .data()
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|&bytes| f64::from_le_bytes(bytes) as f32)
+                    .collect(),
+                _ => return Err(format!("{name} is not a vector of f32 or f64")),
+            };
+            match name.split_once('/').unwrap_or(("", name)) {
+                ("", SCALE) => whole.insert(name.into(), values),
+                (member, name) => {
+                    members.entry((member.len(), member)).or_default().insert(name.into(), values)
+                }
+            };
+        }
+        let members = members.into_values().map(|mut tensors| {
+            Ok((take_number(&mut tensors, SHARE)?.unwrap_or(1.0), member_of(tensors)?))
+        });
+        let scale = take_number(&mut whole, SCALE)?.unwrap_or(1.0);
+        Self::average(members.collect::<Result<_, String>>()?, scale)
+            .map_err(|error| error.to_string())
+    }
+}
+
+fn tensors_of(member: &Member) -> Tensors {
+    let mut tensors = Tensors::new();
+    let (Member::Linear { bias, .. } | Member::Network { bias, .. }) = member;
+    tensors.insert(BIAS.into(), vec![*bias]);
+    match member {
+        Member::Linear { weights, .. } => {
+            tensors.extend(weights.iter().map(|(tap, weights)| (tap.to_string(), weights.clone())));
+        }
+        Member::Network { inputs, hidden_bias, output, .. } => {
+            tensors.insert(HIDDEN_BIAS.into(), hidden_bias.clone());
+            tensors.insert(OUTPUT.into(), output.clone());
+            for (tap, Inputs { is_read, weights }) in inputs {
+                tensors.insert(
+                    format!("{tap}{MASK}"),
+                    is_read.iter().map(|&read| read.into()).collect(),
+                );
+                tensors.insert(tap.to_string(), weights.clone());
+            }
+        }
+    }
+    tensors
+}
+
+fn member_of(mut tensors: Tensors) -> Result<Member, String> {
+    let missing = |name: &str| format!("it has no {name}");
+    let bias = take_number(&mut tensors, BIAS)?.ok_or_else(|| missing(BIAS))?;
+    let Some(output) = tensors.remove(OUTPUT) else {
+        let weights = tensors.into_iter().map(|(name, weights)| Ok((name.parse()?, weights)));
+        return Ok(Member::Linear { weights: weights.collect::<Result<_, String>>()?, bias });
+    };
+    let hidden_bias = tensors.remove(HIDDEN_BIAS).ok_or_else(|| missing(HIDDEN_BIAS))?;
+    let mut inputs = BTreeMap::new();
+    // A tap's name sorts before its mask's.
+    while let Some((name, weights)) = tensors.pop_first() {
+        let mask = name.clone() + MASK;
+        let is_read = tensors.remove(&mask).ok_or_else(|| missing(&mask))?;
+        let is_read = is_read.into_iter().map(|flag| flag != 0.0).collect();
+        inputs.insert(name.parse()?, Inputs { is_read, weights });
+    }
+    Ok(Member::Network { inputs, hidden_bias, output, bias })
+}
+
+fn take_number(tensors: &mut Tensors, name: &str) -> Result<Option<f32>, String> {
+    match tensors.remove(name).as_deref() {
+        None => Ok(None),
+        Some(&[number]) => Ok(Some(number)),
+        Some(_) => Err(format!("{name} is not one number")),
+    }
+}
