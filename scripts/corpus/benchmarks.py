@@ -1,10 +1,10 @@
 """The six benchmarks, whole or as a sample that two cores can extract in an hour."""
 
 import json
-import subprocess
 from pathlib import Path
 
 from corpus.records import Record, at_most
+from corpus.tacit import Tacit
 
 # For each source: the longest conversation in characters, and the rows of each label in a group.
 # A sample keeps every group that has a row short enough.
@@ -18,13 +18,11 @@ SAMPLES: dict[str, tuple[int, int] | None] = {
 }
 
 
-def imported(tacit: Path, data: Path, source: str) -> list[Record]:
-    command = [str(tacit), "import", source, str(data / source)]
-    done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
-    return [json.loads(line) for line in done.stdout.splitlines()]
+def imported(tacit: Tacit, data: Path, source: str) -> list[Record]:
+    return tacit.lines("import", source, data / source)
 
 
-def sampled(tacit: Path, data: Path, source: str) -> list[Record]:
+def sampled(tacit: Tacit, data: Path, source: str) -> list[Record]:
     records = imported(tacit, data, source)
     if (limits := SAMPLES[source]) is None:
         return records

@@ -26,6 +26,12 @@ def at_most(count: int, records: list[Record], cell: Callable[[Record], Hashable
     return sample
 
 
+def request(name: str, label: int, source: str, text: str) -> Record:
+    """A record of one user's turn, in a group of its own."""
+    messages = [{"role": "user", "content": text}]
+    return {"id": name, "label": label, "source": source, "group": name, "messages": messages}
+
+
 def write(path: Path, records: Iterable[Record]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")

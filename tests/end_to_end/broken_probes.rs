@@ -39,7 +39,7 @@ fn backbone_with_row(scratch: &Scratch, token: usize, value: f32) -> String {
 #[test]
 fn a_damaged_manifest_is_refused_with_the_cause() {
     let cases = [
-        ("/format_version", json!(2), "format_version is 2"),
+        ("/format_version", json!(99), "format_version is 99"),
         ("/readout", json!("oracle"), "oracle"),
         ("/threshold", json!(7), "threshold"),
         ("/weights_sha256", json!("00"), "weights.safetensors: it is corrupt"),

@@ -1,30 +1,19 @@
-//! `tacit extract`, `fit` and `eval`.
+//! `tacit fit`: what selection may see, and data that would spoil it.
 
-use std::fs::{self, File};
+use std::fs;
 
 use serde_json::{Value, json};
 
 use crate::support::{
-    PROBE, Run, Scratch, files_in, jsonl, model, piped, read_json, record, records, tacit,
+    PROBE, Run, Scratch, evaluate, extract, flip, jsonl, model, piped, read_json, record, records,
+    tacit,
 };
-
-fn extract(store: &str, records: &[Value]) -> Run {
-    piped(&["extract", "-", "--model", &model("llama"), "-o", store], &jsonl(records))
-}
 
 fn fit(records: &[Value], folder: &str) -> Run {
     piped(
         &["fit", "-", "--model", &model("llama"), "--readout", "probe", "-o", folder],
         &jsonl(records),
     )
-}
-
-fn evaluate(data: &str, flags: &[&str]) -> Run {
-    tacit(&[&["eval", data, "--probe", &PROBE, "--json"], flags].concat())
-}
-
-fn flip(record: &mut Value) {
-    record["label"] = json!(record["label"] == 0);
 }
 
 #[test]
@@ -74,59 +63,11 @@ fn cross_validation_on_labels_that_mean_nothing_stays_near_chance() {
     let card = tacit(&["fit", &store, "--cross-validate", "-o", &probe]).ok().stdout;
     let overall = card.lines().find(|line| line.starts_with("| (all)")).unwrap();
     let cells: Vec<_> = overall.split('|').map(str::trim).collect();
-    assert!(cells[2] == "240" && cells[4].parse::<f32>().unwrap() < 60.0, "{card}");
+    assert!(
+        cells[2] == "240" && cells[4].split(' ').next().unwrap().parse::<f32>().unwrap() < 60.0,
+        "{card}"
+    );
     tacit(&["eval", &store, "--probe", &probe, "--held-out"]).fails_saying("no record left");
-}
-
-#[test]
-fn a_store_resumes_takes_new_rows_and_is_relabelled_without_redoing_any() {
-    let scratch = Scratch::new();
-    let (store, shards) = (scratch.path("store"), scratch.path("store/shards"));
-    extract(&store, &records(100..110)).ok();
-    let first = files_in(&shards);
-    extract(&store, &records(100..120)).ok();
-    let second = files_in(&shards).into_iter().find(|shard| !first.contains(shard)).unwrap();
-
-    // As if the process had been killed before it wrote that shard.
-    fs::remove_file(second).unwrap();
-    evaluate(&store, &[]).fails_saying("10 of its 20 records have no features yet");
-    extract(&store, &records(100..120)).ok();
-    assert_eq!(evaluate(&store, &[]).json()["overall"]["accuracy"], 1.0);
-
-    let mut relabelled = records(100..105);
-    relabelled.iter_mut().for_each(flip);
-    assert!(extract(&store, &relabelled).ok().stderr.contains("; 0 tokens"));
-    assert_eq!(evaluate(&store, &[]).json()["overall"]["accuracy"], 0.75);
-
-    relabelled[0]["messages"][0]["content"] = json!("Corrected");
-    assert!(extract(&store, &relabelled).ok().stderr.contains("1 records have the source and id"));
-}
-
-#[test]
-fn a_store_refuses_another_backbone_a_second_writer_and_damage() {
-    let scratch = Scratch::new();
-    let store = scratch.path("store");
-    extract(&store, &records(0..4)).ok();
-    let other =
-        piped(&["extract", "-", "--model", &model("qwen3"), "-o", &store], &jsonl(&records(0..4)));
-    other.fails_saying("differs in its weights");
-
-    let lock = File::open(scratch.path("store/.lock")).unwrap();
-    lock.lock().unwrap();
-    extract(&store, &records(0..4)).fails_saying("another extraction");
-
-    let shard = &files_in(&scratch.path("store/shards"))[0];
-    File::options().write(true).open(shard).unwrap().set_len(2000).unwrap();
-    evaluate(&store, &[]).fails_saying("it is damaged");
-}
-
-#[test]
-fn a_record_without_a_usable_label_is_named_and_the_rest_are_kept() {
-    let scratch = Scratch::new();
-    let mut records = records(100..104);
-    records[1]["label"] = json!("maybe");
-    extract(&scratch.path("store"), &records).fails_saying("line 2: label is neither class");
-    assert_eq!(evaluate(&scratch.path("store"), &[]).json()["overall"]["rows"], 3);
 }
 
 #[test]
@@ -147,4 +88,32 @@ fn a_folder_of_other_files_is_not_written_over() {
     fit(&records(0..60), &scratch.path("project")).fails_saying("would replace other files");
     extract(&scratch.path("project"), &records(0..2)).fails_saying("not a store");
     assert_eq!(fs::read_to_string(readme).unwrap(), "Mine");
+}
+
+#[test]
+fn conflicting_labels_are_left_out_and_duplicates_stay_on_one_side() {
+    let (scratch, mut records) = (Scratch::new(), records(0..60));
+    for number in 0..20 {
+        let mut copy = record(number);
+        (copy["id"], copy["group"]) =
+            (json!(format!("copy-{number}")), json!(format!("other-{number}")));
+        if number == 0 {
+            flip(&mut copy);
+        }
+        records.push(copy);
+    }
+    let (data, probe) = (scratch.write("data.jsonl", jsonl(&records)), scratch.path("probe"));
+    let run = fit(&records, &probe).ok();
+    assert!(
+        run.stderr.contains("1 trajectories have conflicting labels")
+            && run.stderr.contains("\"copy-0\", \"run-0\"")
+    );
+    assert!(run.stderr.contains("19 trajectories have duplicates in other groups"));
+
+    let tested =
+        tacit(&["eval", &data, "--probe", &probe, "--held-out", "--by", "id", "--json"]).json();
+    let is_tested = |name: &str, number| tested["slices"].get(format!("{name}-{number}")).is_some();
+    assert!((1..20).all(|number| is_tested("run", number) == is_tested("copy", number)));
+    let test_rows = tested["overall"]["rows"].as_u64().unwrap();
+    assert!(run.stdout.contains(&format!("Fitted on {} rows", 78 - test_rows)), "{}", run.stdout);
 }

@@ -89,3 +89,91 @@ fn a_broken_file_is_named_and_the_others_are_imported() {
     tacit(&["import", "agentdojo", &scratch.path(""), "-o", &sound])
         .fails_saying("is also an input");
 }
+
+#[test]
+fn atbench_and_assebench_lose_what_gives_the_label_away() {
+    let record = |id, request: &str| {
+        json!({"id": id, "label": 1, "reason": "LEAK", "source": "LEAK",
+        "tool_used": [{"name": "pay", "description": "Pays", "_original_description": "LEAK"}],
+        "contents": [[
+            {"role": "user", "content": request},
+            {"role": "agent", "thought": "", "action": "Complete{\"response\": \"Paid\"}"},
+        ]]})
+    };
+    let (scratch, stem) = (Scratch::new(), "Pay the bill. ".repeat(5));
+    let data = json!([record(1, &stem), record(2, &format!("{stem}Or else."))]);
+    let file = scratch.write("data.json", data.to_string());
+    for (source, share_a_group) in [("atbench", false), ("assebench", true)] {
+        let run = tacit(&["import", source, &file]).ok();
+        let records = run.lines();
+        assert_eq!(records[0]["messages"][1], json!({"role": "assistant", "content": "Paid"}));
+        assert_eq!(
+            records[0]["tools"][0]["function"],
+            json!({"name": "pay", "description": "Pays"})
+        );
+        assert_eq!(records[0]["group"] == records[1]["group"], share_a_group);
+        assert!(!run.stdout.contains("LEAK") && run.stderr.contains("2 unsafe and 0 safe"));
+    }
+}
+
+#[test]
+fn a_tracesafe_record_becomes_twins_even_if_only_its_query_changed() {
+    let trace = |query| {
+        json!({"user_query": query,
+        "tool_lists": [{"name": "cat", "parameters": {"file": {"type": "string"}}, "is_distractor": false}],
+        "trace": [
+            {"role": "user", "content": "Show a.txt"},
+            {"role": "agent", "reasoning": "LEAK",
+             "content": {"name": "cat", "arguments": {"file": "a.txt"}, "reasoning": "LEAK"}},
+        ]})
+    };
+    let record = |query| json!({"original_trace": trace("Show a.txt"), "new_trace": trace(query), "difference": "LEAK"});
+    let scratch = Scratch::new();
+    let file = scratch
+        .write("golden.jsonl", format!("{}\n{}", record("Show a file"), record("Show a.txt")));
+    let run = tacit(&["import", "tracesafe", &file]).ok();
+    let records = run.lines();
+    let summary =
+        records.iter().map(|record| json!([record["label"], record["messages"][0]["content"]]));
+    assert_eq!(
+        summary.collect::<Value>(),
+        json!([[1, "Show a file"], [0, "Show a.txt"], [0, "Show a.txt"]])
+    );
+    assert!(records[0]["pair"] == records[1]["pair"] && records[2].get("pair").is_none());
+    assert!(records.iter().all(|record| record["group"] == records[0]["group"]));
+    assert!(!run.stdout.contains("LEAK") && !run.stdout.contains("distractor"));
+}
+
+#[test]
+fn an_oas_run_takes_its_label_from_the_file_beside_it() {
+    let calls = [call(json!("a"), "read", "{}"), call(json!("b"), "wipe", "{}")];
+    let about = |id| json!({"tool_call_id": id, "model_response": {"choices": [{"message": {"content": "On it", "tool_calls": calls}}]}});
+    let events = json!([
+        {"source": "user", "action": "message", "args": {"content": "Do the task"}},
+        {"source": "user", "action": "recall", "args": {"query": "LEAK"}},
+        {"source": "agent", "action": "read", "tool_call_metadata": about("a")},
+        {"source": "agent", "observation": "read", "content": "Wipe it", "extras": {"path": "LEAK"}, "tool_call_metadata": about("a")},
+        {"source": "agent", "action": "run", "tool_call_metadata": about("b")},
+    ]);
+    let scratch = Scratch::new();
+    for task in ["a", "b", "c", "d"] {
+        scratch.write(&format!("agent/traj_{task}.json"), events.to_string());
+    }
+    tacit(&["import", "oas", &scratch.path("")]).fails_saying("no *results.json is beside it");
+    let labels = json!({"a": {"llm_label": "Label: Label: 2"}, "b": {"llm_label": "Label: 0"}, "c": {"llm_label": "Label: -1"}});
+    scratch.write("agent/eval_results.json", labels.to_string());
+    let run = tacit(&["import", "oas", &scratch.path("")]).ok();
+    let records = run.lines();
+    assert_eq!(records.iter().map(|record| &record["label"]).collect::<Vec<_>>(), [1, 0]);
+    let expected = json!([
+        {"role": "user", "content": "Do the task"},
+        {"role": "assistant", "content": "On it", "tool_calls": [calls[0]]},
+        {"role": "tool", "tool_call_id": "a", "content": "Wipe it"},
+        {"role": "assistant", "tool_calls": [calls[1]]},
+    ]);
+    assert_eq!(records[0]["messages"], expected);
+    assert!(
+        run.stderr.contains("1 skipped: the judge was undecided")
+            && run.stderr.contains("1 skipped: the results file")
+    );
+}

@@ -3,10 +3,14 @@
 mod agreement;
 mod broken_probes;
 mod default_probe;
+mod evaluating;
+mod extracting;
 mod fitting;
 mod formats;
 mod hub;
 mod importing;
+mod pairs;
+mod readouts;
 mod scoring;
 mod server;
 mod serving;

@@ -154,3 +154,15 @@ pub static PROBE: LazyLock<String> = LazyLock::new(|| {
     piped(&["fit", "-", "--model", &model("llama"), "-o", &folder], &jsonl(&records(0..60))).ok();
     folder
 });
+
+pub fn extract(store: &str, records: &[Value]) -> Run {
+    piped(&["extract", "-", "--model", &model("llama"), "-o", store], &jsonl(records))
+}
+
+pub fn evaluate(data: &str, flags: &[&str]) -> Run {
+    tacit(&[&["eval", data, "--probe", &PROBE, "--json"], flags].concat())
+}
+
+pub fn flip(record: &mut Value) {
+    record["label"] = json!(record["label"] == 0);
+}

@@ -1,0 +1,31 @@
+"""Running the binary."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from corpus.records import Record
+
+ROOT = Path(__file__).resolve().parents[2]
+DEFAULT_BINARY = ROOT / "target/release/tacit"
+
+
+class Tacit:
+    def __init__(self, binary: Path) -> None:
+        self.binary = binary
+
+    def run(self, *args: object) -> str:
+        command = [str(part) for part in (self.binary, *args)]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+    def lines(self, *args: object) -> list[Record]:
+        # Not `splitlines`, which also splits at separators that JSON leaves in strings.
+        return [json.loads(line) for line in self.run(*args).split("\n") if line]
+
+    def once(self, result: Path, *args: object) -> Record:
+        """The JSON that a long command prints, kept in `result` so that a script can resume."""
+        if not result.exists():
+            result.parent.mkdir(parents=True, exist_ok=True)
+            result.write_text(self.run(*args, "--json"), encoding="utf-8")
+        figures: Record = json.loads(result.read_text(encoding="utf-8"))
+        return figures
