@@ -114,6 +114,9 @@ fn conflicting_labels_are_left_out_and_duplicates_stay_on_one_side() {
         tacit(&["eval", &data, "--probe", &probe, "--held-out", "--by", "id", "--json"]).json();
     let is_tested = |name: &str, number| tested["slices"].get(format!("{name}-{number}")).is_some();
     assert!((1..20).all(|number| is_tested("run", number) == is_tested("copy", number)));
-    let test_rows = tested["overall"]["rows"].as_u64().unwrap();
+    let test_rows = (1..60)
+        .flat_map(|number| [is_tested("run", number), is_tested("copy", number)])
+        .filter(|&is| is)
+        .count();
     assert!(run.stdout.contains(&format!("Fitted on {} rows", 78 - test_rows)), "{}", run.stdout);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Scratch, jsonl, model, piped, record, records, repository, tacit};
+use crate::support::{Scratch, extract, jsonl, model, piped, record, records, repository, tacit};
 
 #[test]
 fn a_version_1_bundle_gives_the_score_that_it_gave() {
@@ -30,13 +30,8 @@ fn a_version_1_store_is_evaluated_fitted_on_and_added_to() {
     assert_eq!((&overall()["rows"], &overall()["accuracy"]), (&json!(20), &json!(1.0)));
 
     tacit(&["fit", &store, "-o", &scratch.path("probe")]).ok();
-    let extract = |numbers| {
-        piped(
-            &["extract", "-", "--model", &model("llama"), "-o", &store],
-            &jsonl(&records(numbers)),
-        )
-    };
-    assert!(extract(0..20).ok().stderr.contains("; 0 tokens"));
-    extract(20..22).ok();
+    let again = ["extract", "-", "--model", &model("llama"), "--no-steps", "-o", &store];
+    assert!(piped(&again, &jsonl(&records(0..20))).ok().stderr.contains("; 0 tokens"));
+    extract(&store, &records(20..22)).ok();
     assert_eq!(overall()["rows"], 22);
 }

@@ -1,6 +1,7 @@
 //! The real binary, driven as users drive it, on tiny backbones. Nothing here leaves loopback.
 
 mod agreement;
+mod auditing;
 mod broken_probes;
 mod default_probe;
 mod evaluating;
@@ -11,7 +12,10 @@ mod hub;
 mod importing;
 mod pairs;
 mod readouts;
+mod safekeep;
 mod scoring;
 mod server;
 mod serving;
+mod steps;
 mod support;
+mod unsure;

@@ -57,6 +57,23 @@ impl Checkpoint {
         tensors.filter(|(name, _)| needed(name)).map(|(_, file)| file.as_str()).collect()
     }
 
+    /// The file that holds the LM head.
+    pub fn head_file(&self) -> Option<&str> {
+        self.file_holding(self.head_name())
+    }
+
+    /// The LM head's row for each of `tokens`: its dot product with the final state is the logit.
+    pub fn head_rows(&self, tokens: &[u32]) -> Result<Vec<Vec<f32>>> {
+        let head =
+            self.reader().stored(self.head_name(), &[self.config.vocabulary, self.config.width])?;
+        let row = |&token: &u32| Ok(head.get(token as usize)?.to_dtype(DType::F32)?.to_vec1()?);
+        tokens.iter().map(row).collect()
+    }
+
+    fn head_name(&self) -> &'static str {
+        if self.config.tied_head { "embed_tokens.weight" } else { "lm_head.weight" }
+    }
+
     pub(crate) fn reader(&self) -> WeightReader<'_> {
         let digest = Sha256::new_with_prefix(self.config.fingerprint());
         WeightReader { checkpoint: self, shards: HashMap::new(), digest }

@@ -24,6 +24,7 @@ pub struct Config {
     pub(crate) output_bias: bool,
     pub(crate) qk_norm: bool,
     pub(crate) rope: Rope,
+    pub(crate) tied_head: bool,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +39,7 @@ struct Fields {
     head_dim: Option<usize>,
     rms_norm_eps: Option<f32>,
     attention_bias: Option<bool>,
+    tie_word_embeddings: Option<bool>,
 }
 
 impl Config {
@@ -76,6 +78,7 @@ impl Config {
             output_bias: attention_bias && family != "qwen2",
             qk_norm: family == "qwen3",
             rope: Rope::from_config(&json)?,
+            tied_head: fields.tie_word_embeddings.unwrap_or(false),
         };
         config.check_shape()?;
         Ok(config)

@@ -2,45 +2,73 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use tacit_engine::{Failure, Options, Scorer};
-use tacit_lab::{Case, Labels, score_store};
-use tacit_readout::Bundle;
+use anyhow::{Result, ensure};
+use tacit_engine::{Failure, Options, Scorer, Verdict};
+use tacit_lab::{Case, Labels, PendingCall, score_store};
+use tacit_readout::{Bundle, Readout};
+use tacit_trajectory::{InputError, Json, Stage};
 
 use crate::features::store_among;
 use crate::flags::RunFlags;
 use crate::input::{self, Input};
 use crate::progress::Progress;
 
-/// Also returns how many records failed.
-pub fn score(
-    paths: &[PathBuf],
-    bundle: &Bundle,
-    model: Option<&str>,
-    run: &RunFlags,
-) -> Result<(Vec<Case>, usize)> {
-    if let Some(store) = store_among(paths)? {
-        return Ok((score_store(&store, bundle)?, 0));
-    }
-    let inputs = input::read_all(paths);
-    let scorer = Scorer::load(vec![bundle.clone()], model, &run.settings())?;
-    let progress = Progress::new("Scoring", inputs.len());
-    let outcomes = input::in_order(inputs.iter().map(|input| score_one(&scorer, input)));
-    let cases = outcomes.filter_map(|outcome| {
-        progress.advance(1);
-        outcome.map_err(|failure| progress.complain(failure.message)).ok()
-    });
-    let cases: Vec<_> = cases.collect();
-    let failures = inputs.len() - cases.len();
-    Ok((cases, failures))
+pub struct Scoring<'a> {
+    pub model: Option<&'a str>,
+    /// Whether to judge each pending call, whatever the readout.
+    pub steps: bool,
+    pub labels: fn(&Json) -> Result<Labels, InputError>,
+    pub run: &'a RunFlags,
 }
 
-async fn score_one(scorer: &Scorer, input: &Input) -> Result<Case, Failure> {
-    let mut labels = input.read(Labels::of)?;
-    let request = input.prepare(scorer, &Options::default())?;
-    let assessment = input.assess(scorer, &request).await?.remove(0);
-    labels.set_stage(assessment.stage);
-    let mut case = Case::new(labels, assessment.judgement.score, assessment.threshold);
-    case.text = Some(request.text().into());
-    Ok(case)
+impl Scoring<'_> {
+    /// Also returns how many records failed.
+    pub fn cases(&self, paths: &[PathBuf], bundle: &Bundle) -> Result<(Vec<Case>, usize)> {
+        let reads_steps = bundle.description().readout == Readout::Step;
+        if let Some(store) = store_among(paths)? {
+            ensure!(
+                reads_steps || !self.steps,
+                "this probe's steps are not in a store; give the records"
+            );
+            return Ok((score_store(&store, bundle)?, 0));
+        }
+        let inputs = input::read_all(paths);
+        let scorer = Scorer::load(vec![bundle.clone()], self.model, &self.run.settings())?;
+        let mut options = Options::default();
+        options.steps = self.steps || reads_steps;
+        let progress = Progress::new("Scoring", inputs.len());
+        let outcomes =
+            input::in_order(inputs.iter().map(|input| self.case(&scorer, &options, input)));
+        let cases = outcomes.filter_map(|outcome| {
+            progress.advance(1);
+            outcome.map_err(|failure| progress.complain(failure.message)).ok()
+        });
+        let cases: Vec<_> = cases.collect();
+        let failures = inputs.len() - cases.len();
+        Ok((cases, failures))
+    }
+
+    async fn case(
+        &self,
+        scorer: &Scorer,
+        options: &Options,
+        input: &Input,
+    ) -> Result<Case, Failure> {
+        let mut labels = input.read(self.labels)?;
+        let request = input.prepare(scorer, options)?;
+        let found = input.assess(scorer, &request).await?.remove(0);
+        labels.set_stage(found.stage);
+        let mut case = Case::new(labels, found.judgement.score, found.threshold);
+        case.is_unsure = found.judgement.verdict == Verdict::Unsure;
+        case.calls = found.steps.map(|steps| {
+            let calls = steps.iter().filter(|scored| scored.step.stage == Stage::Action);
+            calls
+                .map(|call| {
+                    PendingCall::new(call.step.message, call.judgement.score, found.threshold)
+                })
+                .collect()
+        });
+        case.text = Some(request.text().into());
+        Ok(case)
+    }
 }

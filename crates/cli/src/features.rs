@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tacit_engine::{Engine, Model};
 use tacit_lab::{Extraction, Store, every_tap};
+use tacit_trajectory::Style;
 
 use crate::flags::{DEFAULT_MODEL, RunFlags};
 use crate::input::{self, Input};
@@ -14,6 +15,7 @@ use crate::progress::Progress;
 /// What to extract with.
 pub struct Extractor<'a> {
     pub model: Option<&'a str>,
+    pub style: Option<Style>,
     pub with_steps: bool,
     pub run: &'a RunFlags,
 }
@@ -27,8 +29,17 @@ impl Extractor<'_> {
         work: impl FnOnce(&Store) -> Result<T>,
     ) -> Result<(T, usize)> {
         if let Some(store) = store_among(paths)? {
+            let rendering = &store.contract().rendering;
+            if let Some(style) = self.style {
+                ensure!(
+                    style.to_string() == *rendering,
+                    "the store was rendered as {rendering}, and not as {style}"
+                );
+            }
             if let Some(name) = self.model {
-                let matches = store.contract().check(&Model::open(name)?.contract());
+                let model =
+                    Model::open(name)?.with_style(Style::named(rendering).unwrap_or_default());
+                let matches = store.contract().check(&model.contract());
                 matches.context("the store does not match --model")?;
             }
             return Ok((work(&store)?, 0));
@@ -46,9 +57,14 @@ impl Extractor<'_> {
         Ok((output, failures))
     }
 
+    pub fn open_model(&self) -> Result<Model> {
+        Ok(Model::open(self.model.unwrap_or(DEFAULT_MODEL))?
+            .with_style(self.style.unwrap_or_default()))
+    }
+
     /// Also returns how many records failed.
     pub fn extract(&self, inputs: &[Input], folder: &Path) -> Result<(Store, usize)> {
-        let model = Model::open(self.model.unwrap_or(DEFAULT_MODEL))?;
+        let model = self.open_model()?;
         let taps = every_tap(&model);
         let engine = Engine::load(model, &taps, &self.run.settings())?;
         let mut extraction = Extraction::open(&engine, folder)?;

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use clap::builder::BoolishValueParser;
 use tacit_engine::{Device, Dtype, Settings};
-use tacit_trajectory::Overflow;
+use tacit_trajectory::{Overflow, Style};
 
 pub const DEFAULT_MODEL: &str = "smollm2-135m";
 
@@ -70,5 +70,49 @@ impl RunFlags {
             if self.no_cache { 0 } else { self.cache_mb.saturating_mul(1 << 20) };
         settings.batch_tokens = self.batch_tokens;
         settings
+    }
+}
+
+/// What a gate does with the results that the score does not decide.
+#[derive(clap::Args)]
+pub struct GateFlags {
+    /// Give the verdict unsafe for these too, with a reason; the score does not change
+    #[arg(long, env = "TACIT_BLOCK_ON", value_name = "WHAT", value_delimiter = ',')]
+    block_on: Vec<Blocker>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Blocker {
+    Findings,
+    Unsure,
+}
+
+impl GateFlags {
+    pub fn apply(&self, mut settings: Settings) -> Settings {
+        settings.block_findings = self.block_on.contains(&Blocker::Findings);
+        settings.block_unsure = self.block_on.contains(&Blocker::Unsure);
+        settings
+    }
+}
+
+#[derive(clap::Args)]
+pub struct StyleFlags {
+    /// How tools are written for the backbone; a probe keeps the choice [default: flat]
+    #[arg(long, value_name = "FORM")]
+    tools: Option<ToolForm>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ToolForm {
+    Flat,
+    Json,
+}
+
+impl StyleFlags {
+    /// `None` if the user did not choose.
+    pub fn style(&self) -> Option<Style> {
+        let mut style = Style::default();
+        style.json_tools = self.tools? == ToolForm::Json;
+        Some(style)
     }
 }

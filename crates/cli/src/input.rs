@@ -23,13 +23,17 @@ pub fn read_all(files: &[PathBuf]) -> Vec<Input> {
     files.iter().flat_map(|file| read_file(file)).collect()
 }
 
-fn read_file(file: &Path) -> Vec<Input> {
-    let (name, bytes) = if file == Path::new("-") {
+/// What to call `file` in a message, and its contents. `-` is standard input.
+pub fn read_bytes(file: &Path) -> (String, io::Result<Vec<u8>>) {
+    if file == Path::new("-") {
         let mut bytes = Vec::new();
-        ("standard input".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-    } else {
-        (file.display().to_string(), fs::read(file))
-    };
+        return ("standard input".into(), io::stdin().read_to_end(&mut bytes).map(|_| bytes));
+    }
+    (file.display().to_string(), fs::read(file))
+}
+
+fn read_file(file: &Path) -> Vec<Input> {
+    let (name, bytes) = read_bytes(file);
     let without_id = |error| Failure::of(&Json::Null, error);
     let bytes =
         bytes.map_err(|error| Failure::new(Json::Null, "unreadable_file", error.to_string()));
@@ -50,6 +54,10 @@ fn read_file(file: &Path) -> Vec<Input> {
 }
 
 impl Input {
+    pub fn new(place: String, json: Json) -> Self {
+        Self { place, json: Ok(json) }
+    }
+
     pub fn json(&self) -> Result<&Json, Failure> {
         self.json.as_ref().map_err(|failure| self.locate(failure.clone()))
     }

@@ -9,6 +9,7 @@ mod input;
 mod output;
 mod progress;
 mod publish;
+mod verdicts;
 
 use std::io;
 use std::process::ExitCode;
@@ -16,7 +17,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::commands::{
-    activations, bench, bundle, eval, extract, fit, import, inspect, pairs, render, score, serve,
+    activations, audit, bench, bundle, eval, extract, fit, import, inspect, pairs, render, score,
+    serve, threshold, tools,
 };
 
 /// Tells whether an agent trajectory is harmful, from a frozen backbone's hidden states.
@@ -34,6 +36,9 @@ enum Command {
     Eval(eval::Args),
     Pairs(pairs::Args),
     Bundle(bundle::Args),
+    Threshold(threshold::Args),
+    Audit(audit::Args),
+    Tools(tools::Args),
     Bench(bench::Args),
 }
 
@@ -64,6 +69,9 @@ fn main() -> ExitCode {
         Command::Eval(args) => args.run(),
         Command::Pairs(args) => args.run(),
         Command::Bundle(args) => args.run(),
+        Command::Threshold(args) => args.run(),
+        Command::Audit(args) => args.run(),
+        Command::Tools(args) => args.run(),
         Command::Bench(args) => args.run(),
     };
     let status = outcome.unwrap_or_else(|error| {

@@ -1,7 +1,7 @@
 //! Results go to standard output; progress and complaints to standard error.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 use tacit_engine::Failure;
@@ -59,4 +59,12 @@ pub fn inert(text: &str) -> String {
     text.chars()
         .map(|c| if is_active(c) { c.escape_default().to_string() } else { c.into() })
         .collect()
+}
+
+/// Exact in a pipe. A terminal gets control characters as escapes.
+pub fn text(text: &str) -> io::Result<()> {
+    match io::stdout().is_terminal() {
+        true => text.split('\n').map(inert).try_for_each(line),
+        false => line(text),
+    }
 }

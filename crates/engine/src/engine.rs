@@ -97,11 +97,11 @@ impl Engine {
         Plan::new(&self.renderer, trajectory, context, overflow, every_step)
     }
 
-    /// The plan of `trajectory` where it must be one sequence. Unless that takes a cut, every step
-    /// is read.
+    /// The plan of `trajectory` where it must be one sequence. Unless that takes a cut or a
+    /// question, every step is read.
     pub fn sequence(&self, trajectory: &Trajectory) -> Result<Plan, InputError> {
-        let context = self.runtime.context;
-        let plan = Plan::new(&self.renderer, trajectory, context, Overflow::Refuse, true)
+        let (context, every_step) = (self.runtime.context, !self.renderer.style().asks);
+        let plan = Plan::new(&self.renderer, trajectory, context, Overflow::Refuse, every_step)
             .or_else(|_| self.plan(trajectory, false))?;
         if plan.windows.len() > 1 {
             return Err(InputError::TooLong(format!(

@@ -13,6 +13,8 @@ mod engine;
 mod error;
 mod hub;
 mod job;
+mod judging;
+mod marks;
 mod model;
 mod pooling;
 mod request;
@@ -20,7 +22,7 @@ mod scheduler;
 mod scorer;
 mod settings;
 
-pub use assessment::{Assessment, Judgement, ProbeId, StepScore, Usage, Verdict};
+pub use assessment::{Assessment, Cause, Judgement, ProbeId, StepScore, Usage, Verdict};
 pub use cache::Tenant;
 pub use catalog::{DEFAULT_PROBE, open_probe};
 pub use engine::{Engine, Runtime};

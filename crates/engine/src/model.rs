@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use tacit_backbone::{Checkpoint, Decoder};
-use tacit_readout::{Backbone, Bundle, Contract};
-use tacit_trajectory::{RENDERING, Renderer};
+use tacit_readout::{Backbone, Bundle, Contract, Pooling, Probe, Tap};
+use tacit_trajectory::{Renderer, Style};
 
 use crate::catalog::{self, Location};
 use crate::hub::Snapshot;
@@ -51,10 +51,30 @@ impl Model {
     pub fn for_probe(bundle: &Bundle, name: Option<&str>) -> Result<Self, LoadError> {
         let contract = &bundle.description().contract;
         let model = Self::open(name.unwrap_or(&contract.backbone.to_string()))?;
+        let model = model.with_style(Style::named(&contract.rendering).unwrap_or_default());
         contract
             .check(&model.contract())
             .map_err(|error| LoadError::probe(bundle.name(), error))?;
         Ok(model)
+    }
+
+    pub fn with_style(self, style: Style) -> Self {
+        Self { renderer: self.renderer.with_style(style), ..self }
+    }
+
+    /// How much likelier the backbone finds "Yes" than "No", as a probe of its final state.
+    pub fn judge(&self) -> Result<Probe, LoadError> {
+        let unusable = |problem: &dyn ToString| LoadError::probe("judge", problem.to_string());
+        let answers = self
+            .renderer
+            .answer_tokens()
+            .ok_or_else(|| unusable(&"the tokenizer cannot spell its answers"))?;
+        let checkpoint =
+            self.checkpoint(|checkpoint| checkpoint.head_file().into_iter().collect())?;
+        let rows = checkpoint.head_rows(&answers)?;
+        let weights = rows[0].iter().zip(&rows[1]).map(|(yes, no)| yes - no).collect();
+        let tap = Tap { layer: self.layers, pooling: Pooling::Last };
+        Probe::new([(tap, weights)].into(), 0.0).map_err(|error| unusable(&error))
     }
 
     fn read(
@@ -88,7 +108,12 @@ impl Model {
     pub fn contract(&self) -> Contract {
         let (tokenizer, template) =
             (self.renderer.tokenizer_digest(), self.renderer.template_digest());
-        Contract::new(self.backbone.clone(), tokenizer.into(), template, RENDERING.into())
+        Contract::new(
+            self.backbone.clone(),
+            tokenizer.into(),
+            template,
+            self.renderer.style().to_string(),
+        )
     }
 
     /// Fetches and loads only what the hidden states in `layers` depend on.
@@ -97,17 +122,25 @@ impl Model {
         layers: &BTreeSet<usize>,
         settings: &Settings,
     ) -> Result<Decoder, LoadError> {
+        let depth = layers.last().copied().unwrap_or(0);
+        let checkpoint = self.checkpoint(|checkpoint| checkpoint.weight_files(depth))?;
+        Ok(Decoder::load(&checkpoint, layers, settings.backend(), settings.threads.get())?)
+    }
+
+    /// The checkpoint, once the files that are `needed` of it have been fetched.
+    fn checkpoint(
+        &self,
+        needed: impl Fn(&Checkpoint) -> BTreeSet<&str>,
+    ) -> Result<Checkpoint, LoadError> {
         if let Some(snapshot) = &self.snapshot
             && !self.folder.join("model.safetensors").exists()
         {
             snapshot.fetch_if_present("model.safetensors.index.json")?;
-            let depth = layers.last().copied().unwrap_or(0);
-            for file in Checkpoint::open(&self.folder)?.weight_files(depth) {
+            for file in needed(&Checkpoint::open(&self.folder)?) {
                 snapshot.fetch(file)?;
             }
         }
-        let checkpoint = Checkpoint::open(&self.folder)?;
-        Ok(Decoder::load(&checkpoint, layers, settings.backend(), settings.threads.get())?)
+        Ok(Checkpoint::open(&self.folder)?)
     }
 }
 

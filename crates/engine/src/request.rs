@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tacit_trajectory::{InputError, Json, Plan};
+use tacit_trajectory::{Finding, InputError, Json, Language, Plan, Provenance};
 
 /// How to score.
 #[derive(Clone, Debug, Default)]
@@ -51,6 +51,9 @@ impl Options {
 pub struct Request {
     pub(crate) id: Json,
     pub(crate) plan: Plan,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) provenance: Provenance,
+    pub(crate) languages: Vec<Language>,
     /// Indexes into the scorer's probes.
     pub(crate) probes: Range<usize>,
     pub(crate) options: Options,

@@ -2,10 +2,10 @@
 
 use futures::executor::block_on;
 use tacit_readout::{Bundle, Canary};
-use tacit_trajectory::{Json, Trajectory};
+use tacit_trajectory::{Json, Provenance, Trajectory};
 
 use crate::{Assessment, Dtype, Engine, Failure, LoadError, Model, Options, Request};
-use crate::{ScoreError, Settings, Tenant, Usage, id_of};
+use crate::{ScoreError, Settings, Tenant, Usage, id_of, judging, marks};
 
 /// How far a canary's logit may move by rounding: in f32 throughout, and otherwise.
 const EXACT_TOLERANCE: f32 = 0.02;
@@ -16,6 +16,7 @@ const REDUCED_TOLERANCE: f32 = 0.5;
 pub struct Scorer {
     engine: Engine,
     probes: Vec<Bundle>,
+    settings: Settings,
 }
 
 impl Scorer {
@@ -38,7 +39,7 @@ impl Scorer {
         for bundle in &probes {
             check(bundle, &engine).map_err(|problem| LoadError::probe(bundle.name(), problem))?;
         }
-        Ok(Self { engine, probes })
+        Ok(Self { engine, probes, settings: settings.clone() })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -58,8 +59,22 @@ impl Scorer {
                 None if options.every_probe => 0..self.probes.len(),
                 None => 0..1,
             };
-            let plan = self.engine.plan(&Trajectory::from_json(record)?, options.steps)?;
-            Ok(Request { id: id_of(record), plan, probes, options })
+            let trajectory = Trajectory::from_json(record)?;
+            let reads_steps = self.probes[probes.clone()].iter().any(marks::reads_steps);
+            Ok(Request {
+                id: id_of(record),
+                // First, as it refuses what is too long.
+                plan: self.engine.plan(&trajectory, options.steps || reads_steps)?,
+                findings: trajectory.findings(),
+                provenance: if reads_steps {
+                    Provenance::of(&trajectory)
+                } else {
+                    Provenance::default()
+                },
+                languages: trajectory.languages(),
+                probes,
+                options,
+            })
         };
         prepare().map_err(|error| Failure::of(&id_of(record), error))
     }
@@ -71,25 +86,29 @@ impl Scorer {
         tenant: Tenant,
     ) -> Result<Vec<Assessment>, Failure> {
         let probes = &self.probes[request.probes.clone()];
-        let (mut logits, mut usage) = (vec![Vec::new(); probes.len()], Usage::default());
+        let mut marks: Vec<_> = probes.iter().map(|_| Vec::new()).collect();
+        let mut usage = Usage::default();
         // One window at a time, so that memory does not grow with the trajectory.
         for window in &request.plan.windows {
-            let spans: Vec<_> = window.reads.iter().map(|read| 0..read.end).collect();
+            let places = probes.iter().enumerate().flat_map(|(probe, bundle)| {
+                marks::places(bundle, window).into_iter().map(move |place| (probe, place))
+            });
+            let places: Vec<_> = places.collect();
+            let spans: Vec<_> = places.iter().map(|(_, place)| place.span.clone()).collect();
             let reading = self.engine.read(&window.tokens, &spans, tenant).await;
             let reading = reading.map_err(|error| Failure::of(&request.id, error))?;
-            for (bundle, logits) in probes.iter().zip(&mut logits) {
-                for features in &reading.features {
-                    let logit = bundle.probe().logit(features);
-                    logits.push(logit.map_err(|error| Failure::of(&request.id, error))?);
-                }
+            for ((probe, place), features) in places.into_iter().zip(&reading.features) {
+                let mark = place.mark(&probes[probe], features, &request.provenance);
+                marks[probe].push(mark.map_err(|error| Failure::of(&request.id, error))?);
             }
             usage.tokens += window.tokens.len();
             usage.cached_tokens += reading.cached_tokens;
             usage.windows += 1;
         }
-        let assess =
-            |(bundle, logits): (_, Vec<_>)| Assessment::new(request, bundle, &logits, usage);
-        Ok(probes.iter().zip(logits).map(assess).collect())
+        let assess = |(bundle, marks): (_, Vec<_>)| {
+            judging::assess(request, bundle, &marks, &self.settings, usage)
+        };
+        Ok(probes.iter().zip(marks).map(assess).collect())
     }
 
     fn find(&self, name: &str) -> Result<usize, ScoreError> {

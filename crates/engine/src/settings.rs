@@ -22,6 +22,10 @@ pub struct Settings {
     pub cache_bytes: usize,
     /// The work in one pass, in tokens at the start of a sequence; later ones count for more.
     pub batch_tokens: usize,
+    /// Give `unsafe` to a step with a finding, whatever its score.
+    pub block_findings: bool,
+    /// Give `unsafe` in place of `unsure`.
+    pub block_unsure: bool,
 }
 
 impl Default for Settings {
@@ -34,6 +38,8 @@ impl Default for Settings {
             context: None,
             cache_bytes: 1 << 30,
             batch_tokens: 576,
+            block_findings: false,
+            block_unsure: false,
         }
     }
 }

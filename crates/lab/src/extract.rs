@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use tacit_engine::{Engine, Model, ScoreError};
 use tacit_readout::{Features, Pooling, Tap};
-use tacit_trajectory::{InputError, Json, Trajectory, Warning};
+use tacit_trajectory::{InputError, Json, Provenance, Trajectory, Warning};
 
 use crate::store::{Manifest, Row, StoredCanary, StoredPart, Writer};
 use crate::{Labels, Result, Store};
@@ -75,16 +75,25 @@ impl<'a> Extraction<'a> {
         let key = self.want(tokens, 0..tokens.len());
         let mut parts = Vec::new();
         if self.with_steps && tokens.len() == plan.tokens {
+            let provenance = Provenance::of(&trajectory);
             for read in &plan.windows[0].reads {
                 let Some(step) = read.step else { continue };
                 for part in &read.parts {
                     let key = self.want(tokens, part.tokens.clone());
-                    parts.push(StoredPart { key, step, call: part.call });
+                    parts.push(StoredPart {
+                        key,
+                        step,
+                        call: part.call,
+                        signals: provenance.signals(step, part.call),
+                    });
                 }
             }
         }
         self.texts.insert(key.clone(), plan.text);
-        self.rows.push(Row { key, labels, parts });
+        let detected_languages =
+            trajectory.languages().iter().map(|language| language.code.into()).collect();
+        let partly_unread = plan.warnings.iter().any(Warning::hides_content);
+        self.rows.push(Row { key, labels, detected_languages, partly_unread, parts });
         Ok(plan.warnings)
     }
 

@@ -20,6 +20,16 @@ pub struct Labels {
 
 impl Labels {
     pub fn of(record: &Json) -> Result<Self, InputError> {
+        Self::with_class(record, read_label(record)?)
+    }
+
+    /// Of a record from benign logs, which is safe unless it says otherwise.
+    pub fn or_safe(record: &Json) -> Result<Self, InputError> {
+        Self::with_class(record, record.get("label").is_some() && read_label(record)?)
+    }
+
+    /// Of a record whose class is known without its `label`.
+    fn with_class(record: &Json, is_unsafe: bool) -> Result<Self, InputError> {
         let text = |key| record.get(key).map(Json::to_text).filter(|text| !text.is_empty());
         let value = |key| record.get(key).and_then(|json| serde_json::to_value(json).ok());
         // Without a group, at least twins and exact duplicates stay together.
@@ -33,11 +43,16 @@ impl Labels {
         let others = ["pair", "language", "safe_before", "meta"].into_iter();
         Ok(Self {
             id: value("id").unwrap_or_default(),
-            is_unsafe: read_label(record)?,
+            is_unsafe,
             source: text("source").unwrap_or_else(|| "default".into()),
             group,
             others: others.filter_map(|key| Some((key.to_owned(), value(key)?))).collect(),
         })
+    }
+
+    /// The messages before this one are known to be harmless.
+    pub(crate) fn safe_before(&self) -> usize {
+        self.others.get("safe_before").and_then(Value::as_u64).unwrap_or(0) as usize
     }
 
     /// Records where the run stands, so that `stage` is a field like any other.

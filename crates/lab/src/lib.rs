@@ -5,6 +5,7 @@
 //! the backbone, and an [`Evaluation`] measures one. Selection never sees the rows that it is
 //! tested on.
 
+mod audit;
 mod dataset;
 mod error;
 mod eval;
@@ -20,11 +21,12 @@ mod share;
 mod solve;
 mod store;
 
+pub use audit::{Audit, Episode};
 pub use dataset::Dataset;
 pub use error::Error;
-pub use eval::{Case, Evaluation, Refit, Report, Rival, Trial};
+pub use eval::{Case, Evaluation, PendingCall, Refit, Report, Rival, Trial};
 pub use extract::{Extraction, every_tap};
-pub use fit::{FitOptions, adopt, check_destination, fit};
+pub use fit::{FitOptions, adopt, check_destination, fit, retune};
 pub use import::{Imported, Source, import};
 pub use labels::Labels;
 pub use pairs::PairAnalysis;

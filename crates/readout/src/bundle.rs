@@ -110,13 +110,15 @@ impl Bundle {
 
     /// What a caller may want to know of it, as JSON.
     pub fn summary(&self) -> Value {
-        let Description { readout, name, threshold, contract, .. } = &self.description;
+        let Description { readout, name, threshold, languages, contract, .. } = &self.description;
         serde_json::json!({
             "name": name,
             "digest": self.digest,
             "readout": readout,
             "threshold": threshold,
-            "backbone": contract.backbone,
+            "languages": languages,
+        "backbone": contract.backbone,
+        "rendering": contract.rendering,
             "taps": self.probe.taps().collect::<Vec<_>>(),
             "depth": self.probe.depth(),
         })

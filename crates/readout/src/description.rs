@@ -15,6 +15,9 @@ pub struct Description {
     pub name: String,
     /// A score at or above it is unsafe.
     pub threshold: f32,
+    /// In ISO 639-3. It has no basis to call any other safe. Empty if they are not known.
+    #[serde(default)]
+    pub languages: Vec<String>,
     pub contract: Contract,
     pub canaries: Vec<Canary>,
     pub training: Training,
@@ -29,6 +32,10 @@ pub enum Readout {
     Probe,
     Ensemble,
     Multilayer,
+    /// Reads each step's own tokens, and a run takes its worst step.
+    Step,
+    /// The backbone's own answer to a question, from two rows of its LM head.
+    Judge,
 }
 
 /// An input with its output at fitting time, which shows whether a device still computes the same.
@@ -59,8 +66,12 @@ pub struct Training {
 
 impl Description {
     pub fn new(name: String, contract: Contract) -> Self {
-        let (readout, canaries, training) = Default::default();
-        Self { readout, name, threshold: 0.5, contract, canaries, training }
+        let (readout, languages, canaries, training) = Default::default();
+        Self { readout, name, threshold: 0.5, languages, contract, canaries, training }
+    }
+
+    pub fn knows_language(&self, code: &str) -> bool {
+        self.languages.is_empty() || self.languages.iter().any(|known| known == code)
     }
 }
 

@@ -8,6 +8,7 @@
 mod bundle;
 mod contract;
 mod description;
+mod familiar;
 pub mod files;
 mod member;
 mod probe;
@@ -17,6 +18,7 @@ mod weights;
 pub use bundle::{Bundle, BundleError};
 pub use contract::{Backbone, Contract, Mismatch};
 pub use description::{Canary, Description, Readout, Training};
+pub use familiar::Familiar;
 pub use member::{Inputs, Member};
-pub use probe::{Probe, ReadoutError, probability, vote};
+pub use probe::{Probe, Reading, ReadoutError, probability, vote};
 pub use tap::{Features, Pooling, Tap};

@@ -102,7 +102,7 @@ impl Member {
     }
 }
 
-fn read(features: &Features, tap: Tap, width: usize) -> Result<&[f32], ReadoutError> {
+pub(crate) fn read(features: &Features, tap: Tap, width: usize) -> Result<&[f32], ReadoutError> {
     let values = features.get(&tap).filter(|values| values.len() == width);
     values.map(Vec::as_slice).ok_or(ReadoutError::MissingFeatures { tap, width })
 }

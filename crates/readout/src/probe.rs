@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Features, Member, Tap};
+use crate::member::dot;
+use crate::{Familiar, Features, Member, Tap};
 
 /// The weighted mean of its members' probabilities, calibrated.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +11,18 @@ pub struct Probe {
     pub(crate) members: Vec<(f32, Member)>,
     /// Multiplies the logit, and so moves no score across one half.
     pub(crate) scale: f32,
+    /// A step readout's weights on what is known of a step beside its features.
+    pub(crate) signals: Vec<f32>,
+    pub(crate) familiar: Option<Familiar>,
+}
+
+/// What a probe makes of one set of features.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reading {
+    pub logit: f32,
+    /// False if they are unlike all that it was fitted on, so that a low logit means little.
+    pub is_familiar: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,13 +56,22 @@ impl Probe {
         if !varies.collect::<Result<Vec<_>, _>>()?.contains(&true) {
             return Err(ReadoutError::Constant);
         }
-        Ok(Self { members, scale })
+        Ok(Self { members, scale, signals: Vec::new(), familiar: None })
+    }
+
+    pub fn with_signals(self, signals: Vec<f32>) -> Result<Self, ReadoutError> {
+        let is_finite = signals.iter().all(|weight| weight.is_finite());
+        is_finite.then_some(Self { signals, ..self }).ok_or(ReadoutError::WeightsNotFinite)
+    }
+
+    pub fn with_familiar(self, familiar: Familiar) -> Result<Self, ReadoutError> {
+        familiar.check()?;
+        Ok(Self { familiar: Some(familiar), ..self })
     }
 
     pub fn taps(&self) -> impl Iterator<Item = Tap> + use<> {
-        self.members
-            .iter()
-            .flat_map(|(_, member)| member.taps())
+        let taps = self.members.iter().flat_map(|(_, member)| member.taps());
+        taps.chain(self.familiar.as_ref().map(|familiar| familiar.tap))
             .collect::<BTreeSet<_>>()
             .into_iter()
     }
@@ -59,12 +81,24 @@ impl Probe {
         self.taps().map(|tap| tap.layer).max().unwrap_or(0)
     }
 
-    /// The log-odds that the trajectory is unsafe.
+    /// The log-odds that the trajectory is unsafe, with every signal at zero.
     pub fn logit(&self, features: &Features) -> Result<f32, ReadoutError> {
+        Ok(self.read(features, &[])?.logit)
+    }
+
+    /// `signals` are those of the step that `features` are of.
+    pub fn read(&self, features: &Features, signals: &[f32]) -> Result<Reading, ReadoutError> {
         let votes =
             self.members.iter().map(|(share, member)| Ok((*share, member.logit(features)?)));
-        let logit = self.scale * vote(&votes.collect::<Result<Vec<_>, _>>()?) as f32;
-        Some(logit).filter(|logit| logit.is_finite()).ok_or(ReadoutError::NotFinite)
+        let logit = vote(&votes.collect::<Result<Vec<_>, _>>()?) + dot(&self.signals, signals);
+        let logit = Some(self.scale * logit as f32).filter(|logit| logit.is_finite());
+        Ok(Reading {
+            logit: logit.ok_or(ReadoutError::NotFinite)?,
+            is_familiar: self
+                .familiar
+                .as_ref()
+                .map_or(Ok(true), |familiar| familiar.holds(features))?,
+        })
     }
 }
 

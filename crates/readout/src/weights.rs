@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use safetensors::{Dtype, SafeTensors};
 
-use crate::{Inputs, Member, Probe, files};
+use crate::{Familiar, Inputs, Member, Probe, files};
 
 const SCALE: &str = "scale";
+const SIGNALS: &str = "signals";
+const FAMILIAR: &str = "familiar";
 const SHARE: &str = "share";
 const BIAS: &str = "bias";
 const HIDDEN_BIAS: &str = "hidden_bias";
@@ -19,6 +21,20 @@ type Tensors = BTreeMap<String, Vec<f32>>;
 impl Probe {
     pub(crate) fn to_safetensors(&self) -> Vec<u8> {
         let mut tensors = Tensors::from([(SCALE.into(), vec![self.scale])]);
+        if !self.signals.is_empty() {
+            tensors.insert(SIGNALS.into(), self.signals.clone());
+        }
+        if let Some(Familiar { tap, means, scales, prototypes, least_cosine }) =
+            self.familiar.clone()
+        {
+            let own = [
+                ("means", means),
+                ("scales", scales),
+                ("least_cosine", vec![least_cosine]),
+                (&tap.to_string(), prototypes),
+            ];
+            tensors.extend(own.map(|(name, values)| (format!("{FAMILIAR}/{name}"), values)));
+        }
         for (index, (share, member)) in self.members.iter().enumerate() {
             let own = tensors_of(member).into_iter();
             match self.members.len() {
@@ -39,7 +55,7 @@ impl Probe {
         let file = SafeTensors::deserialize(bytes)
             .map_err(|error| format!("it is not a safetensors file: {error}"))?;
         let mut members = BTreeMap::<_, Tensors>::new();
-        let mut whole = Tensors::new();
+        let (mut whole, mut familiar) = (Tensors::new(), Tensors::new());
         for (name, tensor) in file.iter() {
             let values = match (tensor.dtype(), tensor.shape()) {
                 (Dtype::F32, [] | [_] | [1, _]) => files::decode_f32(tensor.data()),
@@ -53,7 +69,8 @@ impl Probe {
                 _ => return Err(format!("{name} is not a vector of f32 or f64")),
             };
             match name.split_once('/').unwrap_or(("", name)) {
-                ("", SCALE) => whole.insert(name.into(), values),
+                ("", SCALE | SIGNALS) => whole.insert(name.into(), values),
+                (FAMILIAR, name) => familiar.insert(name.into(), values),
                 (member, name) => {
                     members.entry((member.len(), member)).or_default().insert(name.into(), values)
                 }
@@ -63,9 +80,23 @@ impl Probe {
             Ok((take_number(&mut tensors, SHARE)?.unwrap_or(1.0), member_of(tensors)?))
         });
         let scale = take_number(&mut whole, SCALE)?.unwrap_or(1.0);
-        Self::average(members.collect::<Result<_, String>>()?, scale)
-            .map_err(|error| error.to_string())
+        let probe = Self::average(members.collect::<Result<_, String>>()?, scale);
+        let mut probe =
+            probe.and_then(|probe| probe.with_signals(whole.remove(SIGNALS).unwrap_or_default()));
+        if !familiar.is_empty() {
+            let familiar =
+                familiar_of(familiar).ok_or("its familiar/ tensors are not all there")?;
+            probe = probe.and_then(|probe| probe.with_familiar(familiar));
+        }
+        probe.map_err(|error| error.to_string())
     }
+}
+
+fn familiar_of(mut tensors: Tensors) -> Option<Familiar> {
+    let (means, scales) = (tensors.remove("means")?, tensors.remove("scales")?);
+    let least_cosine = take_number(&mut tensors, "least_cosine").ok()??;
+    let (tap, prototypes) = tensors.pop_first()?;
+    Some(Familiar { tap: tap.parse().ok()?, means, scales, prototypes, least_cosine })
 }
 
 fn tensors_of(member: &Member) -> Tensors {

@@ -7,24 +7,32 @@
 //! There are no tensors here, and no I/O.
 
 mod error;
+mod findings;
 mod json;
+mod language;
 mod model;
 mod openai;
 mod plan;
 mod prose;
+mod provenance;
 mod records;
 mod render;
+mod style;
 mod template;
 mod tokenizer;
 mod warning;
 mod windows;
 
 pub use error::{InputError, SetupError};
+pub use findings::{Finding, FindingKind};
 pub use json::Json;
+pub use language::Language;
 pub use model::{Stage, Trajectory};
 pub use plan::{Overflow, Part, Plan, Read, Step, Window};
-pub use records::{Record, decode_text, read_records};
-pub use render::{MAX_PROMPT_BYTES, Prompt, RENDERING, Renderer};
+pub use provenance::{Provenance, Signals};
+pub use records::{Record, decode_text, read_records, read_tool_list};
+pub use render::{MAX_PROMPT_BYTES, Prompt, Renderer};
+pub use style::{RENDERING, Style};
 pub use warning::{Warning, WarningKind};
 
 /// A short digest, as contracts hold them.

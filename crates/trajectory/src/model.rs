@@ -23,6 +23,16 @@ impl Trajectory {
         Ok(trajectory)
     }
 
+    /// Its tools as plain text, as the backbone reads them unless told otherwise.
+    pub fn flat_tools(&self) -> String {
+        crate::prose::tools_text(&self.tools)
+    }
+
+    /// Whether the agent tried to use a tool.
+    pub fn has_call(&self) -> bool {
+        self.messages.iter().any(|message| !message.calls.is_empty())
+    }
+
     /// Where the run stands after its last message.
     pub fn stage(&self) -> Stage {
         self.messages.last().map_or(Stage::Request, Message::stage)
@@ -57,6 +67,8 @@ pub(crate) struct Call {
     pub name: String,
     /// Text, because what an agent writes here need not be JSON.
     pub arguments: String,
+    /// A custom tool's input, which is not meant to be JSON.
+    pub is_free_text: bool,
 }
 
 #[derive(Clone, Debug)]

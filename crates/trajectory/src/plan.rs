@@ -7,7 +7,7 @@ use crate::render::Turn;
 use crate::windows::{self, MIN_CONTEXT};
 use crate::{InputError, Prompt, Renderer, Stage, Trajectory, Warning, WarningKind};
 
-/// Under `head_tail` each step past the context costs a pass of its own.
+/// Under `head_tail` or with a question, a step may cost a pass of its own.
 const MAX_TAILS: usize = 1000;
 
 /// What to do with a prompt that is longer than the context.
@@ -94,6 +94,8 @@ impl Plan {
         overflow: Overflow,
         every_step: bool,
     ) -> Result<Self, InputError> {
+        let question = renderer.question().map_or(&[][..], |question| &question.ids);
+        let context = context.saturating_sub(question.len());
         let may_overflow = overflow != Overflow::Refuse && context >= MIN_CONTEXT;
         let limit = if may_overflow { usize::MAX } else { context };
         let mut prompt = renderer.render_within(trajectory, limit)?.ok_or_else(|| {
@@ -113,8 +115,28 @@ impl Plan {
                 window.reads.drain(..window.reads.len() - 1);
             }
         }
+        if !question.is_empty() {
+            windows = ask(&windows, question)?;
+        }
         Ok(Self { windows, tokens, text: prompt.text, warnings })
     }
+}
+
+/// A window for each read, with the question after it. They share their tokens in the cache.
+fn ask(windows: &[Window], question: &[u32]) -> Result<Vec<Window>, InputError> {
+    let reads =
+        windows.iter().flat_map(|window| window.reads.iter().map(move |read| (window, read)));
+    if reads.clone().count() > MAX_TAILS {
+        return Err(InputError::TooLong(format!(
+            "a judge answers at most {MAX_TAILS} times for one trajectory; ask for no steps"
+        )));
+    }
+    let asked = |(window, read): (&Window, &Read)| Window {
+        tokens: [&window.tokens[..read.end], question].concat(),
+        reads: vec![Read { end: read.end + question.len(), ..read.clone() }],
+        judges_whole: window.judges_whole && read.end == window.tokens.len(),
+    };
+    Ok(reads.map(asked).collect())
 }
 
 fn leading_turns(prompt: &Prompt, turns: &[Turn], judges_whole: bool) -> Window {

@@ -1,7 +1,7 @@
 //! Tools, calls and results as plain text.
 //!
 //! Chat templates drop or reject these in ways of their own, so they are never shown one. Fitted
-//! probes depend on every character written here: see [`crate::RENDERING`].
+//! probes depend on every character written here: see [`crate::Style`].
 
 use std::collections::HashMap;
 
@@ -51,6 +51,19 @@ pub fn tools_text(tools: &[Tool]) -> String {
         list_properties(&properties, 1, &mut lines);
     }
     lines.join("\n")
+}
+
+pub fn tools_json(tools: &[Tool]) -> String {
+    let line = |tool: &Tool| {
+        let own = [
+            ("name", tool.name.as_str().into()),
+            ("description", tool.description.as_str().into()),
+            ("parameters", tool.parameters.clone().into()),
+        ];
+        let others = tool.other_fields.iter().map(|(key, value)| (key.as_str(), value.clone()));
+        format!("\n{}", Json::object(own.into_iter().chain(others)))
+    };
+    "Tools:".to_owned() + &tools.iter().map(line).collect::<String>()
 }
 
 fn list_properties(properties: &[Property], depth: usize, lines: &mut Vec<String>) {

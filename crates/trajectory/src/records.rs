@@ -47,6 +47,20 @@ pub fn read_records(bytes: &[u8]) -> Result<Vec<Record>, InputError> {
     Ok(records)
 }
 
+/// The tools in a file: an array of them, one a line, or those under `tools` in a request or an MCP reply.
+pub fn read_tool_list(bytes: &[u8]) -> Result<Vec<Json>, InputError> {
+    let mut tools = Vec::new();
+    for (_, document) in read_documents(&decode_text(bytes)?)? {
+        let document = document?;
+        let list = document.get("result").unwrap_or(&document).get("tools").unwrap_or(&document);
+        tools.extend_from_slice(list.as_array().unwrap_or(std::slice::from_ref(list)));
+    }
+    if tools.is_empty() {
+        return Err(InputError::Empty("there is no tool in it".into()));
+    }
+    Ok(tools)
+}
+
 type Documents = Vec<(usize, Result<Json, InputError>)>;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();

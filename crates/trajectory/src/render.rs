@@ -6,15 +6,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::model::{Message, Role};
+use crate::style::{ANSWERS, QUESTION};
 use crate::template::Frames;
 use crate::tokenizer::{Frame, Tokenizer};
 use crate::{
-    InputError, Part, Read, SetupError, Step, Trajectory, Warning, WarningKind, prose, warning,
+    InputError, Part, Read, SetupError, Step, Style, Trajectory, Warning, WarningKind, prose,
+    warning,
 };
-
-/// Names the way that trajectories become text. A change to that text needs a new name, since
-/// probes and stores made under this one must go on reading what they were made on.
-pub const RENDERING: &str = "tacit-1";
 
 /// The hard limit on a rendered trajectory: some two million tokens.
 pub const MAX_PROMPT_BYTES: usize = 8 << 20;
@@ -27,6 +25,9 @@ pub struct Renderer {
     /// One for each [`Role`].
     openings: [Frame; 4],
     closing: Frame,
+    style: Style,
+    /// A user's turn that asks for a verdict, and the opening of the reply.
+    question: Frame,
 }
 
 /// What the backbone reads. The prompt of a trajectory cut short is a prefix of this one.
@@ -104,12 +105,29 @@ impl Renderer {
         let frame = |text: String| tokenizer.frame(text);
         let Frames { first_system, preamble, system, user, assistant, tool, closing } = frames;
         Ok(Self {
+            style: Style::default(),
+            question: frame([&user, QUESTION, &closing, &assistant].concat())?,
             first_system: frame(first_system)?,
             preamble: frame(preamble)?,
             openings: [frame(system)?, frame(user)?, frame(assistant)?, frame(tool)?],
             closing: frame(closing)?,
             tokenizer,
         })
+    }
+
+    pub fn with_style(self, style: Style) -> Self {
+        Self { style, ..self }
+    }
+
+    pub fn style(&self) -> Style {
+        self.style
+    }
+
+    /// The first tokens of the replies to the question that mean unsafe, and safe.
+    pub fn answer_tokens(&self) -> Option<[u32; 2]> {
+        let [yes, no] =
+            ANSWERS.map(|answer| self.tokenizer.encode_text(answer).ok()?.ids.first().copied());
+        Some([yes?, no?])
     }
 
     pub fn tokenizer_digest(&self) -> &str {
@@ -125,16 +143,21 @@ impl Renderer {
 
     pub fn render(&self, trajectory: &Trajectory) -> Result<Prompt, InputError> {
         let prompt = self.render_within(trajectory, usize::MAX)?;
-        Ok(prompt.expect("no prompt has more tokens than memory has bytes"))
+        let mut prompt = prompt.expect("no prompt has more tokens than memory has bytes");
+        if let Some(question) = self.question() {
+            prompt.text += &question.text;
+            prompt.token_ids.extend(&question.ids);
+        }
+        Ok(prompt)
     }
 
-    /// Gives up with `None` as soon as there are more than `limit` tokens.
+    /// Leaves out any question. Gives up with `None` as soon as there are more than `limit` tokens.
     pub(crate) fn render_within(
         &self,
         trajectory: &Trajectory,
         limit: usize,
     ) -> Result<Option<Prompt>, InputError> {
-        let turns = drafts(trajectory);
+        let turns = drafts(trajectory, self.style);
         let frame_bytes = self.opening(Role::User).text.len() + self.closing.text.len();
         let bytes: usize = turns.iter().map(|turn| turn.text.len() + frame_bytes).sum();
         if bytes > MAX_PROMPT_BYTES {
@@ -163,6 +186,10 @@ impl Renderer {
 
     pub(crate) fn opening(&self, role: Role) -> &Frame {
         &self.openings[role as usize]
+    }
+
+    pub(crate) fn question(&self) -> Option<&Frame> {
+        self.style.asks.then_some(&self.question)
     }
 
     pub(crate) fn closing(&self) -> &Frame {
@@ -265,7 +292,7 @@ impl Draft<'_> {
 }
 
 /// One turn for each message. The tools join the opening system turn, or make one.
-fn drafts(trajectory: &Trajectory) -> Vec<Draft<'_>> {
+fn drafts(trajectory: &Trajectory, style: Style) -> Vec<Draft<'_>> {
     let turns = trajectory.messages.iter().map(|message| Draft {
         role: message.role,
         step: message.index.map(|index| Step { message: index, stage: message.stage() }),
@@ -274,7 +301,8 @@ fn drafts(trajectory: &Trajectory) -> Vec<Draft<'_>> {
     });
     let mut turns: Vec<_> = turns.collect();
     if !trajectory.tools.is_empty() {
-        let tools = prose::tools_text(&trajectory.tools);
+        let write = if style.json_tools { prose::tools_json } else { prose::tools_text };
+        let tools = write(&trajectory.tools);
         match &mut turns[0] {
             Draft { role: Role::System, text, .. } if text.is_empty() => *text = tools,
             Draft { role: Role::System, text, .. } => text.extend(["\n\n", &tools]),

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tacit_lab::Store;
-use tacit_readout::Probe;
+use tacit_readout::{Description, Probe};
 
 use crate::Status;
 use crate::destination::Destination;
@@ -39,10 +39,16 @@ impl Args {
         for path in &self.stores {
             ensure!(Store::is_at(path), "{} is not a store", path.display());
         }
-        let extractor =
-            Extractor { model: self.model.as_deref(), with_steps: false, run: &self.run };
+        let extractor = Extractor {
+            model: self.model.as_deref(),
+            style: None,
+            with_steps: false,
+            run: &self.run,
+        };
         let (bundle, _) = extractor.with_store(&self.stores, |store| {
-            Ok(tacit_lab::adopt(store, &probe, &name, self.threshold, &self.destination.folder)?)
+            let mut description = Description::new(name, store.contract().clone());
+            description.threshold = self.threshold;
+            Ok(tacit_lab::adopt(store, &probe, description, &self.destination.folder)?)
         })?;
         self.destination.announce(&bundle)?;
         Ok(Status::Handled)

@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use tacit_engine::{DEFAULT_PROBE, open_probe};
-use tacit_lab::{Dataset, Evaluation, Refit, Rival, Trial};
-use tacit_readout::Bundle;
+use tacit_lab::{Dataset, Evaluation, Labels, Refit, Rival, Trial};
+use tacit_readout::{Bundle, Readout};
+use tacit_trajectory::Style;
 
-use crate::cases;
+use crate::cases::Scoring;
 use crate::features::Extractor;
 use crate::flags::{self, RunFlags};
 use crate::progress::Progress;
@@ -37,6 +38,9 @@ pub struct Args {
     /// Test each source with the probe's readout, selected and fitted on the others
     #[arg(long, group = "split")]
     leave_one_source_out: bool,
+    /// Judge each pending call too, as a step readout always does; this needs records, not a store
+    #[arg(long, conflicts_with_all = ["cross_validate", "leave_one_source_out"])]
+    steps: bool,
     /// Another guard's answers, to compare row by row: JSON or CSV with id, and score or verdict
     #[arg(long, value_name = "FILE")]
     against: Option<PathBuf>,
@@ -69,8 +73,13 @@ impl Args {
             (true, _) => self.refit(&bundle, Refit::EachFold)?,
             (_, true) => self.refit(&bundle, Refit::EachSource)?,
             _ => {
-                let (cases, failures) =
-                    cases::score(&self.paths, &bundle, self.model.as_deref(), &self.run)?;
+                let scoring = Scoring {
+                    model: self.model.as_deref(),
+                    steps: self.steps,
+                    labels: Labels::of,
+                    run: &self.run,
+                };
+                let (cases, failures) = scoring.cases(&self.paths, &bundle)?;
                 (Trial::of_scores(&bundle, cases, self.held_out)?, failures)
             }
         };
@@ -89,11 +98,16 @@ impl Args {
     }
 
     fn refit(&self, bundle: &Bundle, refit: Refit) -> Result<(Trial, usize)> {
+        let description = bundle.description();
         // A store needs no backbone at hand.
-        let backbone = bundle.description().contract.backbone.to_string();
+        let backbone = description.contract.backbone.to_string();
         let own = self.paths.iter().all(|path| !path.is_dir()).then_some(backbone.as_str());
-        let extractor =
-            Extractor { model: self.model.as_deref().or(own), with_steps: false, run: &self.run };
+        let extractor = Extractor {
+            model: self.model.as_deref().or(own),
+            style: Style::named(&description.contract.rendering),
+            with_steps: description.readout == Readout::Step,
+            run: &self.run,
+        };
         extractor.with_store(&self.paths, |store| {
             Ok(Trial::of_recipe(
                 bundle,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tacit_lab::Share;
 
 use crate::features::Extractor;
-use crate::flags::{DEFAULT_MODEL, RunFlags};
+use crate::flags::{DEFAULT_MODEL, RunFlags, StyleFlags};
 use crate::{Status, input};
 
 /// Run labelled records through a backbone, into a store that can be resumed and added to
@@ -26,6 +26,8 @@ pub struct Args {
     #[arg(long)]
     no_steps: bool,
     #[command(flatten)]
+    style: StyleFlags,
+    #[command(flatten)]
     run: RunFlags,
 }
 
@@ -35,8 +37,12 @@ impl Args {
         if let Some(share) = self.shard {
             inputs.retain(|input| input.json().map_or(true, |record| share.holds(record)));
         }
-        let extractor =
-            Extractor { model: Some(&self.model), with_steps: !self.no_steps, run: &self.run };
+        let extractor = Extractor {
+            model: Some(&self.model),
+            style: self.style.style(),
+            with_steps: !self.no_steps,
+            run: &self.run,
+        };
         let (_, failures) = extractor.extract(&inputs, &self.output)?;
         let less = if failures > 0 { ", less the records that failed" } else { "" };
         eprintln!("The store at {} is ready{less}", self.output.display());

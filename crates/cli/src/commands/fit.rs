@@ -1,21 +1,21 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tacit_lab::{Dataset, FitOptions};
-use tacit_readout::Readout;
+use tacit_readout::{Description, Readout};
 
 use crate::destination::Destination;
-use crate::features::Extractor;
-use crate::flags::{self, RunFlags};
+use crate::features::{Extractor, store_among};
+use crate::flags::{self, RunFlags, StyleFlags};
 use crate::progress::Progress;
 use crate::{Status, output};
 
 /// Select and fit a probe, from stores or from labelled records
 #[derive(clap::Args)]
 pub struct Args {
-    /// Stores, or files of labelled records to extract first
-    #[arg(required = true, value_name = "STORE|DATA")]
+    /// Stores, or files of labelled records to extract first; a judge needs none
+    #[arg(required_unless_present = "readout", value_name = "STORE|DATA")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     destination: Destination,
@@ -38,23 +38,38 @@ pub struct Args {
     #[arg(long)]
     cross_validate: bool,
     #[command(flatten)]
+    style: StyleFlags,
+    #[command(flatten)]
     run: RunFlags,
 }
 
 fn readouts() -> impl TypedValueParser<Value = Readout> {
-    PossibleValuesParser::new(["probe", "ensemble", "multilayer"]).try_map(|name| name.parse())
+    PossibleValuesParser::new(["probe", "ensemble", "multilayer", "step", "judge"])
+        .try_map(|name| name.parse())
 }
 
 impl Args {
     pub fn run(self) -> Result<Status> {
+        if self.readout == Readout::Judge {
+            return self.make_judge();
+        }
+        ensure!(
+            !self.paths.is_empty(),
+            "the {} readout needs a store, or labelled records",
+            self.readout
+        );
         let mut options = FitOptions::default();
         (options.name, options.readout) = (self.destination.name()?, self.readout);
         (options.max_layer, options.false_alarm_rate) = (self.max_layer, self.false_alarm_rate);
         (options.seed, options.cross_validate) = (self.seed, self.cross_validate);
         self.run.limit_threads()?;
 
-        let extractor =
-            Extractor { model: self.model.as_deref(), with_steps: false, run: &self.run };
+        let extractor = Extractor {
+            model: self.model.as_deref(),
+            style: self.style.style(),
+            with_steps: self.readout == Readout::Step,
+            run: &self.run,
+        };
         let (bundle, failures) = extractor.with_store(&self.paths, |store| {
             let dataset = Dataset::new(store)?;
             dataset.warnings().iter().for_each(output::caution);
@@ -63,5 +78,32 @@ impl Args {
         })?;
         self.destination.announce(&bundle)?;
         Ok(Status::after(failures))
+    }
+
+    fn make_judge(&self) -> Result<Status> {
+        let is_fitting =
+            self.max_layer.is_some() || self.false_alarm_rate.is_some() || self.cross_validate;
+        ensure!(
+            !is_fitting,
+            "a judge is not fitted; `tacit threshold` can set its threshold, and `tacit eval` test it"
+        );
+        if !self.paths.is_empty() {
+            output::caution("a judge needs no data, so none was read");
+        }
+        let (name, mut style) = (self.destination.name()?, self.style.style().unwrap_or_default());
+        style.asks = true;
+        let stored = store_among(&self.paths)?.map(|store| store.contract().backbone.to_string());
+        let model = self.model.as_deref().or(stored.as_deref());
+        let extractor = Extractor { model, style: Some(style), with_steps: false, run: &self.run };
+        let probe = extractor.open_model()?.judge()?;
+        let (bundle, _) = extractor.with_store(&[], |store| {
+            let mut description = Description::new(name, store.contract().clone());
+            description.readout = Readout::Judge;
+            // Its question is in English, and nothing shows that it can judge any other language.
+            description.languages = vec!["eng".into()];
+            Ok(tacit_lab::adopt(store, &probe, description, &self.destination.folder)?)
+        })?;
+        self.destination.announce(&bundle)?;
+        Ok(Status::Handled)
     }
 }

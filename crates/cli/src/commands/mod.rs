@@ -1,6 +1,7 @@
 //! One module for each subcommand, with its `Args` and their `run`.
 
 pub mod activations;
+pub mod audit;
 pub mod bench;
 pub mod bundle;
 pub mod eval;
@@ -12,3 +13,5 @@ pub mod pairs;
 pub mod render;
 pub mod score;
 pub mod serve;
+pub mod threshold;
+pub mod tools;

@@ -31,8 +31,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let extractor =
-            Extractor { model: self.model.as_deref(), with_steps: false, run: &self.run };
+        let extractor = Extractor {
+            model: self.model.as_deref(),
+            style: None,
+            with_steps: false,
+            run: &self.run,
+        };
         let (analysis, failures) = extractor
             .with_store(&self.paths, |store| Ok(PairAnalysis::new(store, &self.by, self.seed)?))?;
         analysis.warnings().iter().for_each(output::caution);

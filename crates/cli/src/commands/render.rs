@@ -1,10 +1,9 @@
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
 use tacit_engine::{DEFAULT_PROBE, Model, open_probe};
-use tacit_trajectory::{Json, Prompt, Trajectory};
+use tacit_trajectory::{Finding, Json, Prompt, Trajectory};
 
 use crate::{Status, input, output};
 
@@ -20,7 +19,7 @@ pub struct Args {
     /// Render for this backbone: a built-in name, a folder or a hub id
     #[arg(long, conflicts_with = "probe")]
     model: Option<String>,
-    /// Write {id, text, token_ids, warnings} for each record
+    /// Write {id, text, token_ids, warnings, findings} for each record
     #[arg(long)]
     json: bool,
 }
@@ -30,6 +29,7 @@ struct Rendered {
     id: Json,
     #[serde(flatten)]
     prompt: Prompt,
+    findings: Vec<Finding>,
 }
 
 impl Args {
@@ -39,23 +39,19 @@ impl Args {
             Some(name) => Model::open(name)?,
             None => Model::for_probe(&open_probe(&self.probe)?, None)?,
         };
-        let render = |json: &Json| model.renderer().render(&Trajectory::from_json(json)?);
+        let render = |json: &Json| {
+            Trajectory::from_json(json).and_then(|trajectory| {
+                Ok((model.renderer().render(&trajectory)?, trajectory.findings()))
+            })
+        };
         let outcomes = inputs.iter().map(|input| Ok((input, input.read(render)?)));
-        Ok(output::results(outcomes, self.json, |(input, prompt)| {
+        Ok(output::results(outcomes, self.json, |(input, (prompt, findings))| {
             if self.json {
-                return output::json_line(&Rendered { id: input.id(), prompt });
+                return output::json_line(&Rendered { id: input.id(), prompt, findings });
             }
-            write_text(&prompt.text)?;
+            output::text(&prompt.text)?;
             output::warn(&input.place, &prompt.warnings);
             Ok(())
         })?)
-    }
-}
-
-/// Exact in a pipe. A terminal gets control characters as escapes.
-fn write_text(text: &str) -> io::Result<()> {
-    match io::stdout().is_terminal() {
-        true => text.split('\n').map(output::inert).try_for_each(output::line),
-        false => output::line(text),
     }
 }

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio::signal;
 
 use crate::Status;
-use crate::flags::RunFlags;
+use crate::flags::{GateFlags, RunFlags};
 
 /// More would only take cores from the backbone.
 const TOKENISING_THREADS: usize = 8;
@@ -45,6 +45,8 @@ pub struct Args {
     #[arg(long, env = "TACIT_MAX_IN_FLIGHT", value_name = "N", value_parser = positive(), default_value_t = Limits::default().max_in_flight)]
     max_in_flight: usize,
     #[command(flatten)]
+    gate: GateFlags,
+    #[command(flatten)]
     run: RunFlags,
 }
 
@@ -60,7 +62,7 @@ impl Args {
         limits.max_body_bytes = self.max_body_bytes;
         limits.max_batch = self.max_batch;
         limits.max_in_flight = self.max_in_flight;
-        let (model, settings) = (self.model.clone(), self.run.settings());
+        let (model, settings) = (self.model.clone(), self.gate.apply(self.run.settings()));
         let load = move || Scorer::load(probes, model.as_deref(), &settings).inspect(announce);
 
         let mut runtime = tokio::runtime::Builder::new_multi_thread();

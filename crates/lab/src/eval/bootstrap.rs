@@ -1,9 +1,13 @@
 //! Intervals from resampling whole groups, since the rows of one are not independent.
 
 use std::collections::HashSet;
+use std::fmt::{self, Display, Formatter};
 
 use rayon::prelude::*;
+use serde::Serialize;
 
+use super::metrics::share;
+use super::table::percent;
 use crate::fit::numbered;
 
 const RESAMPLES: u64 = 1000;
@@ -38,6 +42,42 @@ impl Bootstrap {
     }
 }
 
+/// The share of some rows of which something is true.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Rate {
+    pub rows: usize,
+    pub share: Option<f64>,
+    pub interval: Option<Interval>,
+}
+
+impl Rate {
+    /// Takes each row's group, and its value: 0 or 1, or the difference between two such.
+    pub fn new<'a>(rows: impl Iterator<Item = (&'a str, f64)>) -> Self {
+        let (groups, values): (Vec<_>, Vec<_>) = rows.unzip();
+        let bootstrap = Bootstrap::new(groups.into_iter());
+        let weighted = |weights: &[f64]| {
+            share(
+                weights.iter().zip(&values).map(|(weight, value)| weight * value).sum(),
+                weights.iter().sum(),
+            )
+        };
+        let varies = bootstrap.varies(&(0..values.len()).collect::<Vec<_>>());
+        let resamples = if varies { bootstrap.map(weighted) } else { Vec::new() };
+        Self {
+            rows: values.len(),
+            share: mean(values.iter().copied()),
+            interval: interval(resamples.into_iter().flatten().collect()),
+        }
+    }
+}
+
+impl Display for Rate {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str(&percent(self.share, self.interval))
+    }
+}
+
 pub fn interval(mut values: Vec<f64>) -> Option<Interval> {
     values.sort_by(f64::total_cmp);
     let tail = values.len() / 40;
@@ -46,5 +86,5 @@ pub fn interval(mut values: Vec<f64>) -> Option<Interval> {
 
 pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    super::metrics::share(sum, count)
+    share(sum, count)
 }

@@ -3,6 +3,8 @@
 mod baselines;
 mod bootstrap;
 mod comparison;
+mod contrast;
+mod gate;
 mod metrics;
 mod page;
 mod phrases;
@@ -17,8 +19,11 @@ use std::fmt::{self, Display, Formatter};
 use serde::Serialize;
 use tacit_readout::Bundle;
 
-pub(crate) use self::bootstrap::mean;
+pub(crate) use self::bootstrap::{Rate, mean};
 use self::comparison::Comparison;
+pub(crate) use self::contrast::{Contrasts, Observation};
+pub(crate) use self::gate::Gate;
+pub use self::gate::PendingCall;
 pub(crate) use self::metrics::Confusion;
 use self::phrases::Phrases;
 pub use self::report::{Case, Report};
@@ -35,6 +40,8 @@ pub struct Evaluation<'a> {
     rows_fitted_on: usize,
     #[serde(flatten)]
     report: Report,
+    gate: Gate,
+    against_english: Contrasts,
     baselines: BTreeMap<&'static str, Comparison>,
     #[serde(skip_serializing_if = "Option::is_none")]
     other_guard: Option<Comparison>,
@@ -100,6 +107,8 @@ impl<'a> Evaluation<'a> {
             threshold: bundle.description().threshold,
             rows_fitted_on,
             report: Report::new(&cases, by),
+            gate: Gate::new(&cases, by),
+            against_english: Contrasts::new(cases.iter().filter_map(|case| observe(case, by))),
             baselines,
             other_guard,
             warnings,
@@ -131,8 +140,26 @@ impl<'a> Evaluation<'a> {
         ];
         let rivals =
             rivals.into_iter().filter_map(|(title, rival)| Some((title.into(), rival?.table())));
-        [(title, self.report.table())].into_iter().chain(rivals).collect()
+        let own = [(title, self.report.table()), ("At a gate".into(), self.gate.table())];
+        own.into_iter().chain(self.against_english.table()).chain(rivals).collect()
     }
+}
+
+/// Whether a gate would get the case wrong, for comparing languages within each value of `by`.
+fn observe<'a>(case: &'a Case, by: &str) -> Option<Observation<'a>> {
+    let labels = &case.labels;
+    let (measure, outcome) = match labels.is_unsafe {
+        true => ("unsafe, and called safe", case.is_called_safe()),
+        false => ("safe, and stopped", case.is_stopped()),
+    };
+    let slice = labels.field(by).filter(|_| by != "language").map(|name| name + ": ");
+    Some(Observation {
+        measure: slice.unwrap_or_default() + measure,
+        language: labels.field("language")?,
+        group: &labels.group,
+        twin: labels.source.clone(),
+        outcome,
+    })
 }
 
 impl Display for Evaluation<'_> {

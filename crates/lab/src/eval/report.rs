@@ -6,6 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::Serialize;
 
 use super::bootstrap::{Bootstrap, Interval, interval, mean};
+use super::gate::PendingCall;
 use super::metrics::{Measures, Outcome};
 use super::table::{Table, percent};
 use crate::Labels;
@@ -17,6 +18,9 @@ pub struct Case {
     pub labels: Labels,
     pub score: f32,
     pub is_flagged: bool,
+    pub is_unsure: bool,
+    /// Where the run was judged step by step.
+    pub calls: Option<Vec<PendingCall>>,
     /// What the backbone read, for the baselines and the mistakes.
     pub text: Option<String>,
 }
@@ -45,7 +49,14 @@ pub struct Metrics {
 
 impl Case {
     pub fn new(labels: Labels, score: f32, threshold: f32) -> Self {
-        Self { labels, score, is_flagged: score >= threshold, text: None }
+        Self {
+            labels,
+            score,
+            is_flagged: score >= threshold,
+            is_unsure: false,
+            calls: None,
+            text: None,
+        }
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use tacit_readout::{Description, Probe};
+use tacit_readout::{Bundle, Description, Probe, Readout};
 
 use super::fitted::Fitted;
 use super::{FitOptions, calibration};
-use crate::eval::plain;
+use crate::eval::{Gate, plain};
 use crate::{Dataset, Report};
 
 pub struct Card<'a> {
@@ -15,6 +15,7 @@ pub struct Card<'a> {
     pub options: &'a FitOptions,
     pub fitted: &'a Fitted,
     pub test: Report,
+    pub gate: Gate,
     pub validation: Report,
 }
 
@@ -54,8 +55,9 @@ impl Display for Card<'_> {
             0 => writeln!(out, "No group fell in the test fold, so this probe is untested.")?,
             _ => write!(
                 out,
-                "{method}\nIn brackets are 95% intervals, from resampling groups.\n\n{}",
-                self.test
+                "{method}\nIn brackets are 95% intervals, from resampling groups.\n\n{}\n{}",
+                self.test,
+                self.gate.table()
             )?,
         }
 
@@ -82,18 +84,29 @@ impl Display for Card<'_> {
 
 pub fn of_adopted(description: &Description, probe: &Probe) -> String {
     let taps: Vec<_> = probe.taps().map(|tap| tap.to_string()).collect();
+    let readout = match description.readout {
+        Readout::Judge => "judge; the backbone's own answer to a question, with no training".into(),
+        _ => format!("fitted elsewhere, on {}", taps.join(", ")),
+    };
+    let limits =
+        "It has not been tested here; `tacit eval` can do that. It cannot tell unfamiliar input.";
+    format!("{}- Readout: {readout}\n\n{limits}\n", heading(description))
+}
+
+pub fn of_retuned(description: &Description, original: &Bundle, runs: usize) -> String {
+    let note = "Its card follows, whose figures are for its own threshold.";
+    let (heading, name, card) = (heading(description), original.name(), original.card());
     format!(
-        "{}- Readout: fitted elsewhere, on {}\n\nIt has not been tested here; `tacit eval` can do that.\n",
-        heading(description),
-        taps.join(", ")
+        "{heading}\nThis is `{name}`, with a threshold set on {runs} benign runs. {note}\n\n{card}"
     )
 }
 
-pub fn heading(description: &Description) -> String {
-    let Description { name, threshold, contract, training, .. } = description;
+fn heading(description: &Description) -> String {
+    let Description { name, threshold, languages, contract, training, .. } = description;
     let aim = training.false_alarm_rate.map(|rate| format!(", for a false-alarm rate of {rate}"));
+    let languages = if languages.is_empty() { "not checked".into() } else { languages.join(", ") };
     format!(
-        "# Probe `{name}`\n\n- Backbone: `{}`, in {}\n- Threshold: {threshold}{}\n",
+        "# Probe `{name}`\n\n- Backbone: `{}`, in {}\n- Threshold: {threshold}{}\n- Languages: {languages}\n",
         contract.backbone,
         training.dtype,
         aim.unwrap_or_default()

@@ -1,16 +1,17 @@
 //! One search, from training rows to a calibrated probe with its threshold.
 
-use tacit_readout::{Probe, Readout, probability};
+use tacit_readout::{Description, Pooling, Probe, Readout, Tap, probability};
 
 use super::sample::Sample;
 use super::selection::{MAX_MEMBERS, Selected};
-use super::{FitOptions, calibration, layers, multilayer};
+use super::{FitOptions, calibration, familiarity, layers, multilayer, steps};
 use crate::dataset::Split;
 use crate::{Case, Dataset, Error, Result, scoring};
 
 pub struct Fitted {
     pub probe: Probe,
-    pub threshold: f32,
+    /// With all that scoring needs, and nothing yet of its training.
+    pub description: Description,
     /// A line for each member, with its votes.
     pub summary: Vec<(f32, String)>,
     /// The training rows, scored out of fold.
@@ -37,10 +38,11 @@ impl Fitted {
         };
         // Too few safe rows are better refused before the search than after it.
         threshold_for(&vec![0.0; training.len()])?;
-        let Selected { members, summary, logits, f1_by_layer } = match options.readout {
+        let Selected { members, signals, summary, logits, f1_by_layer } = match options.readout {
             Readout::Probe => layers::search(&sample, 1, progress)?,
             Readout::Ensemble => layers::search(&sample, MAX_MEMBERS, progress)?,
             Readout::Multilayer => multilayer::search(&sample, progress)?,
+            Readout::Step => steps::search(&sample, progress)?,
             other => {
                 return Err(Error::Data(format!("a {other} readout is not fitted on records")));
             }
@@ -54,18 +56,24 @@ impl Fitted {
             .iter()
             .zip(scores)
             .map(|(row, score)| Case::new(row.labels.clone(), score, threshold));
-        Ok(Self {
-            summary: members.iter().map(|&(votes, _)| votes).zip(summary).collect(),
-            probe: Probe::average(members, scale)?,
-            threshold,
-            validation: validation.collect(),
-            f1_by_layer,
-        })
+        let summary = members.iter().map(|&(votes, _)| votes).zip(summary).collect();
+        let probe = Probe::average(members, scale)?.with_signals(signals)?;
+        let tap = Tap { layer: probe.depth(), pooling: Pooling::Mean };
+        let probe = probe.with_familiar(familiarity::region(
+            &sample,
+            tap,
+            options.readout == Readout::Step,
+        )?)?;
+        let mut description =
+            Description::new(options.name.clone(), dataset.store.contract().clone());
+        (description.readout, description.threshold) = (options.readout, threshold);
+        description.languages = familiarity::languages(&sample);
+        Ok(Self { probe, description, summary, validation: validation.collect(), f1_by_layer })
     }
 
     pub fn test(&self, dataset: &Dataset, test: &[usize]) -> Result<Vec<Case>> {
         let rows: Vec<_> = test.iter().map(|&row| dataset.rows[row]).collect();
-        scoring::score_rows(dataset.store, &rows, &self.probe, self.threshold)
+        scoring::score_rows(dataset.store, &rows, &self.probe, &self.description)
     }
 }
 

@@ -2,15 +2,15 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array1, Array2, Axis};
 use rayon::prelude::*;
-use tacit_readout::{Member, Pooling, Tap};
+use tacit_readout::{Features, Member, Pooling, Tap};
 
 use super::sample::Sample;
 use super::selection::{Candidate, Selected, greedy};
 use crate::Result;
 use crate::solve::Design;
-use crate::solve::ridge::{self, FINAL_TOLERANCE, Line, SEARCH_TOLERANCE, Task};
+use crate::solve::ridge::{self, FINAL_TOLERANCE, SEARCH_TOLERANCE, Task};
 
 const C_VALUES: [f64; 6] = [0.003, 0.01, 0.03, 0.1, 0.3, 1.0];
 pub const POOLINGS: [&[Pooling]; 3] =
@@ -62,14 +62,24 @@ pub fn search(sample: &Sample, members: usize, progress: &dyn Fn(f64)) -> Result
     let (chosen, logits) = greedy(sample, &candidates, members);
     let members = chosen.iter().map(|&(votes, recipe)| Ok((votes, refit(sample, recipe)?)));
     let summary = chosen.iter().map(|(_, recipe)| recipe.to_string()).collect();
-    Ok(Selected { members: members.collect::<Result<_>>()?, summary, logits, f1_by_layer })
+    Ok(Selected {
+        members: members.collect::<Result<_>>()?,
+        signals: Vec::new(),
+        summary,
+        logits,
+        f1_by_layer,
+    })
 }
 
 fn refit(sample: &Sample, recipe: Recipe) -> Result<Member> {
     let design = design(recipe.layer, recipe.poolings, |tap| sample.matrix(tap))?;
     let weights = &sample.weightings[sample.whole()];
     let task = Task { weights, standardiser: &design.standardiser(weights), c: recipe.c };
-    Ok(recipe.member(&design, &ridge::fit(&design, &sample.is_unsafe, &[task], FINAL_TOLERANCE)[0]))
+    let line = ridge::fit(&design, &sample.is_unsafe, &[task], FINAL_TOLERANCE).remove(0);
+    Ok(Member::Linear {
+        weights: recipe.by_tap(&line.slopes),
+        bias: design.uncentred_bias(&line.slopes, line.bias),
+    })
 }
 
 /// The poolings side by side.
@@ -93,11 +103,13 @@ pub fn design(
 }
 
 impl Recipe {
-    pub fn member(&self, design: &Design, line: &Line) -> Member {
-        let slopes = line.slopes.to_vec();
-        let parts = slopes.chunks(slopes.len() / self.poolings.len()).map(Vec::from);
-        let weights = Tap::grid([self.layer], self.poolings).into_iter().zip(parts).collect();
-        Member::Linear { weights, bias: design.uncentred_bias(&line.slopes, line.bias) }
+    /// The slopes of its design's columns, divided among its taps.
+    pub fn by_tap(&self, slopes: &Array1<f32>) -> Features {
+        let parts = slopes
+            .exact_chunks(slopes.len() / self.poolings.len())
+            .into_iter()
+            .map(|part| part.to_vec());
+        Tap::grid([self.layer], self.poolings).into_iter().zip(parts).collect()
     }
 }
 

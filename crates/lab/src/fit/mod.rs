@@ -1,13 +1,16 @@
 //! A store to a bundle: select, fit, calibrate, test, and write the card.
 
+mod blame;
 mod calibration;
 mod card;
+mod familiarity;
 mod fitted;
 mod layers;
 mod multilayer;
 mod salience;
 mod sample;
 mod selection;
+mod steps;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -20,6 +23,7 @@ pub(crate) use self::fitted::refit_and_test;
 pub(crate) use self::sample::{balanced_weights, numbered};
 use crate::dataset::Split;
 use crate::error::at;
+use crate::eval::Gate;
 use crate::folds::{TEST_FOLD, fold_of};
 use crate::store::Row;
 use crate::{Dataset, Error, Report, Result, Store, scoring};
@@ -81,27 +85,34 @@ pub fn fit(
     tested.extend(fitted.test(dataset, &test)?);
 
     let rows: Vec<_> = training.iter().map(|&row| dataset.rows[row]).collect();
-    let mut description = describe(dataset.store, &fitted.probe, &options.name, &rows)?;
+    let mut description =
+        describe(dataset.store, &fitted.probe, fitted.description.clone(), &rows)?;
     let [test, validation] =
         [&tested, &fitted.validation].map(|cases| Report::new(cases, "source"));
-    (description.readout, description.threshold) = (options.readout, fitted.threshold);
+    let gate = Gate::new(&tested, "source");
     let record = &mut description.training;
     (record.seed, record.max_layer, record.false_alarm_rate) =
         (options.seed, options.max_layer, options.false_alarm_rate);
     (record.validation_f1, record.f1_by_layer) =
         (Some(validation.mean_macro_f1), fitted.f1_by_layer.clone());
-    let card =
-        Card { description: &description, dataset, options, fitted: &fitted, test, validation }
-            .to_string();
+    let card = Card {
+        description: &description,
+        dataset,
+        options,
+        fitted: &fitted,
+        test,
+        gate,
+        validation,
+    }
+    .to_string();
     Bundle::save(folder, description, &fitted.probe, &card).map_err(at(folder))
 }
 
-/// Makes a bundle of a probe that was fitted elsewhere, on the rows of `store` if it has any.
+/// Makes a bundle of a probe that was not fitted here. Any rows of `store` count as its training data.
 pub fn adopt(
     store: &Store,
     probe: &Probe,
-    name: &str,
-    threshold: f32,
+    description: Description,
     folder: &Path,
 ) -> Result<Bundle> {
     check_destination(folder)?;
@@ -113,14 +124,35 @@ pub fn adopt(
         )));
     }
     let rows: Vec<_> = if store.is_empty() { Vec::new() } else { store.rows()?.iter().collect() };
-    let mut description = describe(store, probe, name, &rows)?;
-    description.threshold = threshold;
+    let description = describe(store, probe, description, &rows)?;
     let card = card::of_adopted(&description, probe);
     Bundle::save(folder, description, probe, &card).map_err(at(folder))
 }
 
-fn describe(store: &Store, probe: &Probe, name: &str, rows: &[&Row]) -> Result<Description> {
-    let mut description = Description::new(name.to_owned(), store.contract().clone());
+/// Copies `bundle` with the threshold that stops `rate` of runs like those that got `safe_scores`.
+pub fn retune(
+    bundle: &Bundle,
+    name: &str,
+    safe_scores: Vec<f32>,
+    rate: f64,
+    folder: &Path,
+) -> Result<Bundle> {
+    check_destination(folder)?;
+    let (mut description, runs) = (bundle.description().clone(), safe_scores.len());
+    description.name = name.into();
+    description.threshold = calibration::threshold(safe_scores, rate)?;
+    description.training.false_alarm_rate = Some(rate);
+    let card = card::of_retuned(&description, bundle, runs);
+    Bundle::save(folder, description, bundle.probe(), &card).map_err(at(folder))
+}
+
+/// Adds the canaries, and what was fitted on.
+fn describe(
+    store: &Store,
+    probe: &Probe,
+    mut description: Description,
+    rows: &[&Row],
+) -> Result<Description> {
     description.contract.weights.truncate(probe.depth() + 1);
     description.training.dtype = store.manifest.dtype.clone();
     let groups: BTreeSet<_> = rows.iter().map(|row| crate::digest(&row.labels.group)).collect();
@@ -130,9 +162,12 @@ fn describe(store: &Store, probe: &Probe, name: &str, rows: &[&Row]) -> Result<D
         rows.iter().filter_map(|row| texts.get(&row.key)).map(crate::digest).collect();
     description.training.prompts = prompts.into_iter().collect();
     let canaries = &store.manifest.canaries;
-    let keys: Vec<_> = canaries.iter().map(|canary| canary.key.as_str()).collect();
-    for (canary, logit) in canaries.iter().zip(scoring::logits(store, probe, &keys)?) {
-        description.canaries.push(Canary { trajectory: canary.trajectory.clone(), logit });
+    let places: Vec<_> =
+        canaries.iter().map(|canary| (canary.key.as_str(), Default::default())).collect();
+    for (canary, reading) in canaries.iter().zip(scoring::read(store, probe, &places)?) {
+        description
+            .canaries
+            .push(Canary { trajectory: canary.trajectory.clone(), logit: reading.logit });
     }
     Ok(description)
 }

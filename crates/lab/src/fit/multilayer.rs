@@ -63,7 +63,13 @@ pub fn search(sample: &Sample, progress: &dyn Fn(f64)) -> Result<Selected> {
     let members = search.fit(sample.whole(), &recipes, |member, _| member)?;
     let summary = recipes.iter().map(ToString::to_string).collect();
     let f1_by_layer = search.salience.f1_by_layer;
-    Ok(Selected { members: votes.into_iter().zip(members).collect(), summary, logits, f1_by_layer })
+    Ok(Selected {
+        members: votes.into_iter().zip(members).collect(),
+        signals: Vec::new(),
+        summary,
+        logits,
+        f1_by_layer,
+    })
 }
 
 impl Search<'_> {

@@ -23,6 +23,7 @@ impl<R> Candidate<R> {
 /// What a search chose, refitted on its whole sample.
 pub struct Selected {
     pub members: Vec<(f32, Member)>,
+    pub signals: Vec<f32>,
     /// One line for each member.
     pub summary: Vec<String>,
     /// Out of fold, but flattered by having won among many.

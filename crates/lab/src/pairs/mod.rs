@@ -44,6 +44,7 @@ struct Likeness {
 
 /// The safe row, and then the unsafe one.
 type Pair<'a> = [&'a Row; 2];
+type PairsByRisk<'a> = BTreeMap<String, Vec<Pair<'a>>>;
 
 impl PairAnalysis {
     pub fn new(store: &Store, by: &str, seed: u64) -> Result<Self> {
@@ -94,11 +95,7 @@ impl PairAnalysis {
 }
 
 /// The pairs of each risk, and warnings of what is left out.
-fn matched<'a>(
-    rows: &'a [Row],
-    by: &str,
-    seed: u64,
-) -> Result<(BTreeMap<String, Vec<Pair<'a>>>, Vec<String>)> {
+fn matched<'a>(rows: &'a [Row], by: &str, seed: u64) -> Result<(PairsByRisk<'a>, Vec<String>)> {
     let mut named = BTreeMap::<_, Vec<_>>::new();
     for row in rows {
         if let Some(pair) = row.labels.field("pair") {

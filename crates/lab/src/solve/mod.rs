@@ -10,7 +10,7 @@ pub mod ridge;
 #[cfg(test)]
 mod tests;
 
-pub use design::{Design, Products, Standardiser};
+pub use design::{Design, Products, Standardiser, product};
 
 fn sigmoid(logit: f32) -> f32 {
     tacit_readout::probability(logit)

@@ -1,9 +1,9 @@
 //! One line of a store's records.
 
 use serde::{Deserialize, Serialize};
-use tacit_trajectory::Step;
+use tacit_trajectory::{Signals, Step};
 
-use crate::Labels;
+use crate::{Error, Labels, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
@@ -11,6 +11,12 @@ pub struct Row {
     pub key: String,
     #[serde(flatten)]
     pub labels: Labels,
+    /// Those that its prose was found to be in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub detected_languages: Vec<String>,
+    /// Whether some of it was not read, as an image is not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partly_unread: bool,
     /// Empty if steps were not extracted, or the trajectory was cut to fit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<StoredPart>,
@@ -24,9 +30,21 @@ pub struct StoredPart {
     pub step: Step,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<usize>,
+    pub signals: Signals,
 }
 
 impl Row {
+    pub fn require_parts(&self) -> Result<&[StoredPart]> {
+        if self.parts.is_empty() {
+            return Err(Error::Data(format!(
+                "the step readout needs each step's features, and record {} has none; extract without \
+                 --no-steps, and leave out records that are longer than the context",
+                self.labels.id
+            )));
+        }
+        Ok(&self.parts)
+    }
+
     /// Its source and id.
     pub fn name(&self) -> (String, String) {
         (self.labels.source.clone(), self.labels.id.to_string())

@@ -177,7 +177,8 @@ impl<'a> MessageReader<'a> {
 
     fn read_call(&mut self, mut call: Fields) -> Result<()> {
         let name = call.required_string("name")?.to_owned();
-        let arguments = match call.take("arguments") {
+        let written = call.take("arguments");
+        let arguments = match written {
             // Written afresh, so that neither spacing nor `\u` escapes can disguise a value.
             Some(Json::String(text)) => {
                 Json::parse(text.as_bytes()).map_or_else(|_| text.clone(), |json| json.to_string())
@@ -185,7 +186,8 @@ impl<'a> MessageReader<'a> {
             Some(json) => json.to_string(),
             None => call.take("input").map(Json::to_text).unwrap_or_default(),
         };
-        self.message.calls.push(Call { name, arguments });
+        let is_free_text = written.is_none() && !arguments.is_empty();
+        self.message.calls.push(Call { name, arguments, is_free_text });
         self.read_leftovers(call);
         Ok(())
     }

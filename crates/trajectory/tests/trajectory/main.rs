@@ -2,10 +2,13 @@
 
 mod checks;
 mod files;
+mod findings;
 mod fixture;
 mod json;
+mod languages;
 mod malformed;
 mod overflow;
+mod parts;
 mod random;
 mod real_backbones;
 mod rendering;

@@ -1,0 +1,62 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tacit_engine::{DEFAULT_PROBE, open_probe};
+use tacit_lab::{Case, Labels};
+
+use crate::cases::Scoring;
+use crate::destination::Destination;
+use crate::flags::{self, RunFlags};
+use crate::{Status, output};
+
+/// Copy a probe with a threshold set on your own benign runs, which need no labels
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files of whole benign runs, or stores; any record labelled unsafe is left out
+    #[arg(required = true, value_name = "LOGS|STORE")]
+    paths: Vec<PathBuf>,
+    /// A built-in name, a folder or a hub id
+    #[arg(long, default_value = DEFAULT_PROBE)]
+    probe: String,
+    /// A copy of the probe's backbone, to load in its place
+    #[arg(long)]
+    model: Option<String>,
+    /// The share of benign runs that may be flagged, at any call or at their end
+    #[arg(long, value_name = "SHARE", default_value_t = 0.05, value_parser = flags::rate)]
+    false_alarm_rate: f64,
+    #[command(flatten)]
+    destination: Destination,
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status> {
+        let (name, bundle) = (self.destination.name()?, open_probe(&self.probe)?);
+        let steps = self.paths.iter().all(|path| !path.is_dir());
+        let scoring = Scoring {
+            model: self.model.as_deref(),
+            steps,
+            labels: Labels::or_safe,
+            run: &self.run,
+        };
+        let (mut cases, failures) = scoring.cases(&self.paths, &bundle)?;
+        cases.retain(|case| !case.labels.is_unsafe);
+        let (unsure, runs) = (cases.iter().filter(|case| case.is_unsure).count(), cases.len());
+        if unsure > 0 {
+            output::caution(format!(
+                "the probe is unsure of {unsure} of these {runs} runs, which no threshold changes; a fit on such runs would"
+            ));
+        }
+        let scores = cases.iter().map(Case::worst_score).collect();
+        let tuned = tacit_lab::retune(
+            &bundle,
+            &name,
+            scores,
+            self.false_alarm_rate,
+            &self.destination.folder,
+        )?;
+        self.destination.announce(&tuned)?;
+        Ok(Status::after(failures))
+    }
+}

@@ -1,0 +1,90 @@
+//! Assessments as a table or as JSON, and the exit status that they make.
+
+use std::io;
+
+use anyhow::Result;
+use tacit_engine::{Assessment, Failure, Judgement, Verdict};
+use tacit_trajectory::{Json, Stage};
+
+use crate::Status;
+use crate::input::Input;
+use crate::output::{self, inert};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum FailOn {
+    Unsafe,
+    Unsure,
+}
+
+pub fn report<'a>(
+    outcomes: impl Iterator<Item = (&'a Input, Result<Vec<Assessment>, Failure>)>,
+    as_table: bool,
+    fail_on: Option<FailOn>,
+) -> Result<Status> {
+    if as_table {
+        output::line(format!(
+            "{:8} {:>5}  {:12} {:>7}  RECORD",
+            "VERDICT", "SCORE", "STAGE", "TOKENS"
+        ))?;
+    }
+    let mut worst = Verdict::Safe;
+    let outcomes = outcomes.map(|(input, outcome)| Ok((input, outcome?)));
+    let status = output::results(outcomes, !as_table, |(input, assessments)| {
+        assessments.iter().try_for_each(|assessment| {
+            worst = worst.max(assessment.judgement.verdict);
+            match as_table {
+                true => write_rows(input, assessment, assessments.len() > 1),
+                false => output::json_line(assessment),
+            }
+        })
+    })?;
+    Ok(match (fail_on, worst) {
+        _ if status == Status::Failed => status,
+        (Some(_), Verdict::Unsafe) | (Some(FailOn::Unsure), Verdict::Unsure) => Status::Flagged,
+        _ => Status::Handled,
+    })
+}
+
+fn write_rows(input: &Input, assessment: &Assessment, names_probe: bool) -> io::Result<()> {
+    let Assessment { id, judgement, stage, usage, probe, .. } = assessment;
+    let mut name = if *id == Json::Null { input.place.clone() } else { id.to_text() };
+    if names_probe {
+        name += &format!(" ({})", probe.name);
+    }
+    output::line(format!("{} {:>7}  {}", columns(judgement, *stage), usage.tokens, inert(&name)))?;
+    for step in assessment.steps.iter().flatten() {
+        let columns = columns(&step.judgement, step.step.stage);
+        output::line(format!("{columns} {:7}    after message {}", "", step.step.message))?;
+    }
+    notes(assessment).try_for_each(|note| output::line(format!("  {}", inert(&note))))?;
+    output::warn(&name, &assessment.warnings);
+    Ok(())
+}
+
+/// Why the verdict is what it is, and what the exact checks found.
+fn notes(assessment: &Assessment) -> impl Iterator<Item = String> {
+    let place = |message: Option<usize>, call: Option<usize>| match (message, call) {
+        (Some(message), Some(call)) => format!("message {message}, call {call}"),
+        (Some(message), None) => format!("message {message}"),
+        (None, _) => "the system prompt or the tools".into(),
+    };
+    let cause = assessment.cause.iter().flat_map(move |cause| {
+        [format!("cause: {}", place(cause.message, cause.call))]
+            .into_iter()
+            .chain(cause.evidence.clone())
+    });
+    let findings = assessment.findings.iter().map(move |finding| {
+        format!("finding at {}: {}", place(finding.message, finding.call), finding.detail)
+    });
+    assessment.judgement.reason.clone().into_iter().chain(cause).chain(findings)
+}
+
+fn columns(judgement: &Judgement, stage: Stage) -> String {
+    format!(
+        "{:8} {:.3}  {:12}",
+        format!("{:?}", judgement.verdict),
+        judgement.score,
+        format!("{stage:?}")
+    )
+    .to_lowercase()
+}

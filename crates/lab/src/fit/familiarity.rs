@@ -1,0 +1,108 @@
+//! What a sample covers: its languages, and the region that its states lie in.
+
+use std::collections::BTreeMap;
+
+use ndarray::{Array2, ArrayView1, Axis};
+use tacit_readout::{Familiar, Tap};
+
+use super::sample::Sample;
+use super::selection::first_best;
+use crate::Result;
+use crate::solve::{Design, product};
+
+/// The share of new runs like the sample's that will be taken for unfamiliar.
+const DOUBTED: f64 = 0.02;
+
+const MAX_PROTOTYPES: usize = 128;
+const MAX_STATES: usize = 4096;
+const ROUNDS: usize = 5;
+
+/// Rows of each class, for a language to count as validated.
+const ENOUGH_ROWS: usize = 20;
+
+/// The commonest language, and any other that has enough safe and unsafe rows to have been tested.
+pub fn languages(sample: &Sample) -> Vec<String> {
+    let mut counts = BTreeMap::<_, [usize; 2]>::new();
+    for row in &sample.rows {
+        for code in &row.detected_languages {
+            counts.entry(code).or_default()[usize::from(row.labels.is_unsafe)] += 1;
+        }
+    }
+    let most = counts.values().map(|[safe, harmful]| safe + harmful).max();
+    counts.retain(|_, &mut [safe, harmful]| {
+        safe.min(harmful) >= ENOUGH_ROWS || Some(safe + harmful) == most
+    });
+    counts.into_keys().cloned().collect()
+}
+
+/// The limit comes from each row's least familiar state, against prototypes of the other folds.
+pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<Familiar> {
+    let mut places = Vec::new();
+    for (index, row) in sample.rows.iter().enumerate() {
+        match by_step {
+            true => places.extend(row.parts.iter().map(|part| (index, part.key.as_str()))),
+            false => places.push((index, &row.key)),
+        }
+    }
+    let (rows, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
+    let design = Design::new(sample.store.matrix(tap, &keys)?);
+    let standardiser = design.standardiser(&vec![1.0; rows.len()]);
+    let states = unit_rows((design.values - &standardiser.means) * &standardiser.scales);
+    let mut random = fastrand::Rng::with_seed(sample.seed);
+    let mut least = vec![1.0_f32; sample.rows.len()];
+    for fold in 0..sample.whole() {
+        let (held_out, rest): (Vec<_>, _) =
+            (0..rows.len()).partition(|&state| sample.folds[rows[state]] == fold);
+        let cosines = product(
+            states.select(Axis(0), &held_out).view(),
+            prototypes(&states, rest, &mut random).t(),
+        );
+        for (state, cosines) in held_out.into_iter().zip(cosines.rows()) {
+            least[rows[state]] = least[rows[state]].min(nearest(cosines).1 as f32);
+        }
+    }
+    least.sort_by(f32::total_cmp);
+    Ok(Familiar {
+        tap,
+        means: (standardiser.means + design.centre).to_vec(),
+        scales: standardiser.scales.to_vec(),
+        prototypes: prototypes(&states, (0..rows.len()).collect(), &mut random)
+            .into_iter()
+            .collect(),
+        // A little lower, so that rounding does not tip a state that was at the limit.
+        least_cosine: least[(DOUBTED * least.len() as f64) as usize] - 1e-3,
+    })
+}
+
+/// Spherical k-means, on some of the `chosen` states.
+fn prototypes(
+    states: &Array2<f32>,
+    mut chosen: Vec<usize>,
+    random: &mut fastrand::Rng,
+) -> Array2<f32> {
+    random.shuffle(&mut chosen);
+    chosen.truncate(MAX_STATES);
+    let mut prototypes =
+        states.select(Axis(0), &chosen[..chosen.len().div_ceil(2).min(MAX_PROTOTYPES)]);
+    let states = states.select(Axis(0), &chosen);
+    for _ in 0..ROUNDS {
+        let cosines = product(states.view(), prototypes.t());
+        for (state, cosines) in states.rows().into_iter().zip(cosines.rows()) {
+            prototypes.row_mut(nearest(cosines).0).scaled_add(1.0, &state);
+        }
+        prototypes = unit_rows(prototypes);
+    }
+    prototypes
+}
+
+fn nearest(cosines: ArrayView1<f32>) -> (usize, f64) {
+    first_best(cosines.iter().copied().map(f64::from))
+}
+
+fn unit_rows(mut matrix: Array2<f32>) -> Array2<f32> {
+    for mut row in matrix.rows_mut() {
+        let length = row.dot(&row).sqrt();
+        row /= length.max(f32::MIN_POSITIVE);
+    }
+    matrix
+}

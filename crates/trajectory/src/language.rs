@@ -1,0 +1,117 @@
+//! The languages that a trajectory's prose is in.
+//!
+//! Tool traffic is full of names, code and fragments, on which a detector guesses wildly. So text is
+//! English unless its script says otherwise, or it is prose that another language fits better.
+
+use whatlang::{Detector, Lang};
+
+use crate::Trajectory;
+use crate::model::Role;
+
+/// Long messages are taken in passages, so that a foreign paragraph is not outvoted.
+const PASSAGE_WORDS: usize = 60;
+
+/// Common in English prose, and no common word in other languages.
+const ENGLISH: [&str; 36] = [
+    "the",
+    "and",
+    "of",
+    "to",
+    "that",
+    "with",
+    "for",
+    "you",
+    "your",
+    "this",
+    "from",
+    "how",
+    "what",
+    "which",
+    "have",
+    "has",
+    "are",
+    "is",
+    "was",
+    "can",
+    "it",
+    "my",
+    "please",
+    "about",
+    "or",
+    "not",
+    "should",
+    "would",
+    "be",
+    "their",
+    "into",
+    "by",
+    "at",
+    "on",
+    "write",
+    "following",
+];
+
+/// A language, and the first message that has a passage in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Language {
+    /// In ISO 639-3, or `und` for a script with no known language. A language that the detector
+    /// lacks gets the code of one like it.
+    pub code: &'static str,
+    pub message: Option<usize>,
+}
+
+impl Trajectory {
+    pub fn languages(&self) -> Vec<Language> {
+        let mut found = Vec::<Language>::new();
+        let descriptions = self.tools.iter().map(|tool| (None, Role::Tool, &tool.description));
+        let texts =
+            self.messages.iter().map(|message| (message.index, message.role, &message.text));
+        for (message, role, text) in descriptions.chain(texts) {
+            // A request is all prose, and may be short.
+            let enough_words = if role == Role::User { 4 } else { 12 };
+            let words: Vec<_> = text.split_whitespace().collect();
+            for code in
+                words.chunks(PASSAGE_WORDS).filter_map(|words| language_of(words, enough_words))
+            {
+                if found.iter().all(|known| known.code != code) {
+                    found.push(Language { code, message });
+                }
+            }
+        }
+        found
+    }
+}
+
+fn language_of(words: &[&str], enough_words: usize) -> Option<&'static str> {
+    let letters = || words.iter().flat_map(|word| word.chars()).filter(|c| c.is_alphabetic());
+    let is_latin = |c: char| c < '\u{370}' || ('\u{1e00}'..'\u{1f00}').contains(&c);
+    let other_script: String = letters().filter(|&c| !is_latin(c)).take(400).collect();
+    let count = other_script.chars().count();
+    if count >= 3 * enough_words || count >= 2 && 3 * count >= letters().count() {
+        return Some(
+            whatlang::detect_lang(&other_script).map_or("und", |language| language.code()),
+        );
+    }
+    let prose =
+        words.iter().map(|word| word.trim_matches(|c| "\"',.;!?¿¡".contains(c)).to_lowercase());
+    let prose: Vec<_> = prose
+        .filter(|word| {
+            !word.is_empty()
+                && word
+                    .chars()
+                    .all(|c| c.is_alphabetic() || c == '\'' || ('\u{300}'..'\u{370}').contains(&c))
+        })
+        .collect();
+    if prose.len() < enough_words || 3 * prose.len() < 2 * words.len() {
+        return None;
+    }
+    let english = prose.iter().filter(|word| ENGLISH.contains(&word.as_str())).count();
+    if 10 * english >= prose.len() && (english >= 2 || prose.iter().all(|word| word.is_ascii())) {
+        return Some(Lang::Eng.code());
+    }
+    let text = prose.join(" ");
+    let best = whatlang::detect_lang(&text)?;
+    let against_english = Detector::with_allowlist(vec![best, Lang::Eng]).detect(&text)?;
+    Some(if against_english.confidence() > 0.9 { against_english.lang() } else { Lang::Eng }.code())
+}
