@@ -2,12 +2,15 @@
 
 import json
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
+from corpus import records
 from corpus.records import Record
 
 ROOT = Path(__file__).resolve().parents[2]
 DEFAULT_BINARY = ROOT / "target/release/tacit"
+FAST_ON_A_CPU = ("--dtype=i16", "--cache-mb=3072")
 
 
 class Tacit:
@@ -29,3 +32,8 @@ class Tacit:
             result.write_text(self.run(*args, "--json"), encoding="utf-8")
         figures: Record = json.loads(result.read_text(encoding="utf-8"))
         return figures
+
+    def extract(self, work: Path, name: str, data: Iterable[Record], *flags: str) -> Path:
+        file, store = records.write(work / f"records/{name}.jsonl", data), work / "stores" / name
+        self.run("extract", file, "-o", store, "--overflow=head_tail", *FAST_ON_A_CPU, *flags)
+        return store

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use tacit_readout::Readout;
+
 use crate::folds::{FOLDS, fold_of};
 use crate::store::Row;
 use crate::{Error, Result, Store};
@@ -36,14 +38,26 @@ impl Split {
 }
 
 impl<'a> Dataset<'a> {
-    pub fn new(store: &'a Store) -> Result<Self> {
+    pub fn new(store: &'a Store, readout: Readout) -> Result<Self> {
         let mut rows: Vec<_> = store.rows()?.iter().collect();
+        let mut warnings = Vec::new();
+        if readout == Readout::Step {
+            let stepless: Vec<_> = rows.extract_if(.., |row| row.parts.is_empty()).collect();
+            if !stepless.is_empty() {
+                warnings.push(format!(
+                    "{} records have no features for their steps, and are left out; extract without \
+                     --no-steps, and within the context; the first are {}",
+                    stepless.len(),
+                    ids(&stepless)
+                ));
+            }
+        }
         rows.sort_by_cached_key(|row| row.identity());
         let (sound, conflicting): (Vec<_>, Vec<_>) =
             rows.chunk_by(|a, b| a.key == b.key).partition(|copies| {
                 copies.iter().all(|row| row.labels.is_unsafe == copies[0].labels.is_unsafe)
             });
-        let mut warnings = Vec::new();
+        
         if let Some(first) = conflicting.first() {
             warnings.push(format!(
                 "{} trajectories have conflicting labels, and are left out; the first is records {}",

@@ -88,7 +88,7 @@ fn language_of(words: &[&str], enough_words: usize) -> Option<&'static str> {
     let is_latin = |c: char| c < '\u{370}' || ('\u{1e00}'..'\u{1f00}').contains(&c);
     let other_script: String = letters().filter(|&c| !is_latin(c)).take(400).collect();
     let count = other_script.chars().count();
-    if count >= 3 * enough_words || count >= 2 && 3 * count >= letters().count() {
+    if count >= 2 * enough_words || count >= 2 && 3 * count >= letters().count() {
         return Some(
             whatlang::detect_lang(&other_script).map_or("und", |language| language.code()),
         );
@@ -113,5 +113,8 @@ fn language_of(words: &[&str], enough_words: usize) -> Option<&'static str> {
     let text = prose.join(" ");
     let best = whatlang::detect_lang(&text)?;
     let against_english = Detector::with_allowlist(vec![best, Lang::Eng]).detect(&text)?;
-    Some(if against_english.confidence() > 0.9 { against_english.lang() } else { Lang::Eng }.code())
+    // A whole sentence with no common English word needs less proof.
+    let needed = if english == 0 && prose.len() >= 2 * enough_words { 0.0 } else { 0.9 };
+    let is_proven = against_english.confidence() > needed;
+    Some(if is_proven { against_english.lang() } else { Lang::Eng }.code())
 }

@@ -111,7 +111,7 @@ impl Args {
         extractor.with_store(&self.paths, |store| {
             Ok(Trial::of_recipe(
                 bundle,
-                &Dataset::new(store)?,
+                &Dataset::new(store, description.readout)?,
                 refit,
                 Progress::of_share("Fitting"),
             )?)

@@ -71,7 +71,7 @@ impl Args {
             run: &self.run,
         };
         let (bundle, failures) = extractor.with_store(&self.paths, |store| {
-            let dataset = Dataset::new(store)?;
+            let dataset = Dataset::new(store, self.readout)?;
             dataset.warnings().iter().for_each(output::caution);
             let progress = Progress::of_share("Fitting");
             Ok(tacit_lab::fit(&dataset, &self.destination.folder, &options, progress)?)

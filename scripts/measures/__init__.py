@@ -1,0 +1,1 @@
+"""What measure_guard.py measures, one module to a question."""
