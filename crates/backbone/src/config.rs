@@ -92,6 +92,13 @@ impl Config {
         dense.div_ceil(2 * query_width)
     }
 
+    /// The arithmetic of one layer on `tokens` new positions after `past`: the dense part, and
+    /// the causal half of attention.
+    pub fn operations(&self, past: usize, tokens: usize) -> f64 {
+        let attended = self.attention_break_even() + past + tokens / 2;
+        (4 * self.heads * self.head_width * attended) as f64 * tokens as f64
+    }
+
     /// The settings that no tensor shows. Bundles hold digests of this text, so it cannot change.
     pub(crate) fn fingerprint(&self) -> String {
         let Self { heads, kv_heads, norm_epsilon, .. } = self;

@@ -1,20 +1,29 @@
 //! The stack of layers, cut at the deepest hidden state that is read.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::Tensor;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::kernels::Kernels;
-use crate::layer::{Layer, Sequence};
+use crate::kernels::{Kernels, Sequence};
+use crate::layer::Layer;
 use crate::rope::Rotation;
-use crate::{Backend, Checkpoint, Config, Error, PAGE_TOKENS, Page, Result};
+use crate::weights::WeightReader;
+use crate::{Backend, Checkpoint, Config, Error, PAGE_TOKENS, Page, Result, hardware};
 
 /// New tokens of one sequence, after the full pages already computed for it.
 pub struct Segment<'a> {
     pub past: &'a [Arc<Page>],
     pub tokens: &'a [u32],
+}
+
+/// Runs of a sequence's tokens, to be averaged at one layer.
+pub struct Spans<'a> {
+    pub pages: &'a [Arc<Page>],
+    pub layer: usize,
+    pub spans: Vec<Range<usize>>,
 }
 
 /// A frozen backbone. It keeps no state between calls.
@@ -51,17 +60,19 @@ impl Decoder {
             .thread_name(|index| format!("tacit-compute-{index}"))
             .build()
             .map_err(|error| Error::Threads(error.to_string()))?;
-        let kernels = backend.kernels();
+        let kernels = backend.kernels()?;
+        let (device, dtype) = kernels.storage();
 
-        let mut weights = checkpoint.reader();
+        let mut weights = WeightReader::new(checkpoint, device);
+        // Only the rows that are looked up are converted, which halves the largest tensor in f32.
         let embedding =
-            weights.stored("embed_tokens.weight", &[config.vocabulary, config.width])?;
+            weights.read("embed_tokens.weight", &[config.vocabulary, config.width], None)?;
         let mut digests = vec![weights.digest_so_far()];
         let (mut layers, mut final_norm) = (Vec::new(), None);
         for index in 0..depth {
             layers.push(threads.install(|| Layer::load(index, &config, &mut weights, &*kernels))?);
             if layers.len() == config.layers {
-                final_norm = Some(weights.f32("norm.weight", &[config.width])?);
+                final_norm = Some(weights.read("norm.weight", &[config.width], Some(dtype))?);
             }
             digests.push(weights.digest_so_far());
         }
@@ -98,7 +109,13 @@ impl Decoder {
         self.threads.current_num_threads()
     }
 
-    /// Runs the segments as one batch without padding, and returns the new pages of each.
+    /// The memory left on a GPU, once its work is done.
+    pub fn free_bytes(&self) -> Result<Option<usize>> {
+        hardware::free_bytes(self.kernels.storage().0)
+    }
+
+    /// Runs the segments as one batch without padding, and returns the new pages of each. On a GPU
+    /// the work may still be under way.
     ///
     /// # Panics
     /// If there is no segment, or one is empty or follows a page that is not full.
@@ -107,56 +124,68 @@ impl Decoder {
         let (mut tokens, mut positions, mut sequences) = (Vec::new(), Vec::new(), Vec::new());
         for &Segment { past, tokens: new } in segments {
             assert!(!new.is_empty() && past.iter().all(|page| page.tokens == PAGE_TOKENS));
-            let pages = new.chunks(PAGE_TOKENS);
-            let pages = pages.map(|run| Page { tokens: run.len(), ..Page::default() }).collect();
-            sequences.push(Sequence { first_row: tokens.len(), rows: new.len(), past, pages });
+            sequences.push(Sequence { first_row: tokens.len(), rows: new.len(), past });
             tokens.extend(new);
             positions.extend((past.len() * PAGE_TOKENS..).take(new.len()));
         }
-        self.threads.install(|| self.run_layers(&tokens, &positions, &mut sequences))?;
-        Ok(sequences.into_iter().map(|sequence| sequence.pages).collect())
+        let pages = self.threads.install(|| self.run_layers(&tokens, &positions, &sequences))?;
+        let mut pages = pages.into_iter();
+        Ok(sequences.iter().map(|own| pages.by_ref().take(own.pages().count()).collect()).collect())
+    }
+
+    /// The mean state of every span, in order. They are pooled on the device, and copied back at once.
+    pub fn means(&self, wanted: &[Spans]) -> Result<Vec<Vec<f32>>> {
+        let mut means = Vec::new();
+        for &Spans { pages, layer, ref spans } in wanted.iter().filter(|of| !of.spans.is_empty()) {
+            let states: Option<Vec<_>> = pages.iter().map(|page| page.tensor(layer)).collect();
+            let states = states.ok_or(Error::NoSuchLayer { layer, deepest: self.layers.len() })?;
+            means.push(self.kernels.means(&states, spans)?);
+        }
+        Ok(if means.is_empty() { Vec::new() } else { Tensor::cat(&means, 0)?.to_vec2()? })
     }
 
     fn run_layers(
         &self,
         tokens: &[u32],
         positions: &[usize],
-        sequences: &mut [Sequence],
-    ) -> Result<()> {
-        let rotation = Rotation::new(&self.frequencies, positions, &Device::Cpu)?;
+        sequences: &[Sequence],
+    ) -> Result<Vec<Page>> {
+        let kernels = &*self.kernels;
+        let rotation = Rotation::new(&self.frequencies, positions, kernels.storage().0)?;
+        let mut attention = kernels.attention(&self.config, self.layers.len(), sequences)?;
+        let pages = sequences.iter().flat_map(Sequence::pages);
+        let empty = |(_, tokens)| Page { tokens, key_values: Vec::new(), states: Vec::new() };
+        let mut pages: Vec<_> = pages.map(empty).collect();
+
         let mut hidden = self.embed(tokens)?;
         for (index, layer) in self.layers.iter().enumerate() {
-            self.keep_if_tapped(index, &hidden, sequences)?;
-            hidden = layer.forward(&*self.kernels, &hidden, &rotation, sequences)?;
+            self.keep_if_tapped(index, &hidden, &mut pages)?;
+            hidden = layer.forward(kernels, &hidden, &rotation, &mut *attention)?;
         }
+        hidden = kernels.expose_overflow(hidden)?;
         if let Some(weight) = &self.final_norm {
-            hidden = self.kernels.rms_norm(&hidden, weight, self.config.norm_epsilon)?;
+            hidden = kernels.rms_norm(&hidden, weight, self.config.norm_epsilon)?;
         }
-        self.keep_if_tapped(self.layers.len(), &hidden, sequences)
+        self.keep_if_tapped(self.layers.len(), &hidden, &mut pages)?;
+        for (page, key_values) in pages.iter_mut().zip(attention.into_pages()?) {
+            page.key_values = key_values;
+        }
+        Ok(pages)
     }
 
     fn embed(&self, tokens: &[u32]) -> Result<Tensor> {
-        let size = self.config.vocabulary;
+        let (size, (device, dtype)) = (self.config.vocabulary, self.kernels.storage());
         if let Some(&token) = tokens.iter().find(|&&token| token as usize >= size) {
             return Err(Error::UnknownToken { token, size });
         }
-        let tokens = Tensor::new(tokens, &Device::Cpu)?;
-        Ok(self.embedding.index_select(&tokens, 0)?.to_dtype(DType::F32)?)
+        Ok(self.embedding.index_select(&Tensor::new(tokens, device)?, 0)?.to_dtype(dtype)?)
     }
 
-    fn keep_if_tapped(
-        &self,
-        layer: usize,
-        hidden: &Tensor,
-        sequences: &mut [Sequence],
-    ) -> Result<()> {
-        if !self.taps.contains(&layer) {
-            return Ok(());
-        }
+    fn keep_if_tapped(&self, layer: usize, hidden: &Tensor, pages: &mut [Page]) -> Result<()> {
         let mut row = 0;
-        for page in sequences.iter_mut().flat_map(|sequence| &mut sequence.pages) {
-            let states = hidden.narrow(0, row, page.tokens)?.flatten_all()?.to_vec1()?;
-            page.states.push((layer, states));
+        for page in pages.iter_mut().filter(|_| self.taps.contains(&layer)) {
+            // Copied, since a view would keep the whole batch alive.
+            page.states.push((layer, hidden.narrow(0, row, page.tokens)?.force_contiguous()?));
             row += page.tokens;
         }
         Ok(())

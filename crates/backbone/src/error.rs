@@ -19,11 +19,19 @@ pub enum Error {
     UnknownToken { token: u32, size: usize },
     #[error("cannot start the compute threads: {0}")]
     Threads(String),
+    #[error("{0}")]
+    Device(String),
     #[error(transparent)]
     Tensor(#[from] candle_core::Error),
 }
 
 impl Error {
+    /// candle passes on the drivers' errors as text.
+    pub fn is_out_of_memory(&self) -> bool {
+        let text = self.to_string().to_lowercase().replace('_', " ");
+        ["out of memory", "alloc failed", "failed to create"].iter().any(|sign| text.contains(sign))
+    }
+
     pub(crate) fn file(path: &Path, cause: impl Display) -> Self {
         Self::File { path: path.to_owned(), cause: cause.to_string() }
     }

@@ -1,21 +1,11 @@
 //! One decoder layer, written once against the kernel seam.
 
-use std::sync::Arc;
-
 use candle_core::Tensor;
 
-use crate::checkpoint::WeightReader;
-use crate::kernels::{Kernels, Linear};
+use crate::kernels::{Attention, Kernels, Linear};
 use crate::rope::Rotation;
-use crate::{Config, PAGE_TOKENS, Page, Result};
-
-/// One segment's place among the packed rows of a batch, and the pages being written for it.
-pub(crate) struct Sequence<'a> {
-    pub first_row: usize,
-    pub rows: usize,
-    pub past: &'a [Arc<Page>],
-    pub pages: Vec<Page>,
-}
+use crate::weights::WeightReader;
+use crate::{Config, Result};
 
 pub(crate) struct Layer {
     index: usize,
@@ -40,8 +30,10 @@ impl Layer {
     ) -> Result<Self> {
         let Config { width, mlp_width, head_width, .. } = *config;
         let (query_width, kv_width) = (config.heads * head_width, config.kv_heads * head_width);
-        let mut read =
-            |name: &str, shape: &[usize]| weights.f32(&format!("layers.{index}.{name}"), shape);
+        let dtype = Some(kernels.storage().1);
+        let mut read = |name: &str, shape: &[usize]| {
+            weights.read(&format!("layers.{index}.{name}"), shape, dtype)
+        };
 
         let (mut qkv, mut qkv_bias) = (Vec::new(), Vec::new());
         for (name, rows) in [("q", query_width), ("k", kv_width), ("v", kv_width)] {
@@ -76,18 +68,18 @@ impl Layer {
         })
     }
 
-    /// Maps `[rows, width]` to the same, adding this layer's keys and values to the new pages.
+    /// Maps `[rows, width]` to the same.
     pub fn forward(
         &self,
         kernels: &dyn Kernels,
         hidden: &Tensor,
         rotation: &Rotation,
-        sequences: &mut [Sequence],
+        attention: &mut dyn Attention,
     ) -> Result<Tensor> {
         let epsilon = self.config.norm_epsilon;
         let normed = kernels.rms_norm(hidden, &self.attention_norm, epsilon)?;
         let attended =
-            self.attend(kernels, &self.qkv.apply(&normed, None)?, rotation, sequences)?;
+            self.attend(kernels, &self.qkv.apply(&normed, None)?, rotation, attention)?;
         let hidden = self.output.apply(&attended, Some(hidden))?;
 
         let normed = kernels.rms_norm(&hidden, &self.mlp_norm, epsilon)?;
@@ -99,7 +91,7 @@ impl Layer {
         kernels: &dyn Kernels,
         qkv: &Tensor,
         rotation: &Rotation,
-        sequences: &mut [Sequence],
+        attention: &mut dyn Attention,
     ) -> Result<Tensor> {
         let Config { heads, kv_heads, head_width, norm_epsilon, .. } = self.config;
         let (query_width, kv_width) = (heads * head_width, kv_heads * head_width);
@@ -111,18 +103,6 @@ impl Layer {
         let keys = rotated(qkv.narrow(1, query_width, kv_width)?, &self.key_norm)?;
         let values = qkv.narrow(1, query_width + kv_width, kv_width)?;
 
-        let mut attended = Vec::with_capacity(sequences.len());
-        for sequence in sequences {
-            let own = |packed: &Tensor| packed.narrow(0, sequence.first_row, sequence.rows);
-            let written = kernels.key_values(&own(&keys)?, &own(&values)?, head_width)?;
-            let queries = own(&queries)?;
-            for (page, key_values) in sequence.pages.iter_mut().zip(written) {
-                page.key_values.push(key_values);
-            }
-            let pages = sequence.past.iter().map(Arc::as_ref).chain(&sequence.pages);
-            let seen: Vec<_> = pages.map(|page| &page.key_values[self.index]).collect();
-            attended.push(kernels.attend(&queries, &seen, sequence.past.len() * PAGE_TOKENS)?);
-        }
-        Ok(Tensor::cat(&attended, 0)?)
+        Ok(attention.attend(self.index, [&queries, &keys, &values])?)
     }
 }

@@ -4,20 +4,25 @@
 //! of tokens. It returns immutable [`Page`]s, which the caller owns and hands back as the past of
 //! later segments. Nothing is decoded, so the LM head is never loaded.
 
+mod backend;
+mod check;
 mod checkpoint;
 mod config;
 mod decoder;
 mod error;
+mod hardware;
 mod kernels;
 mod layer;
 mod page;
 mod rope;
+mod weights;
 
+pub use backend::{Backend, Device, Dtype};
+pub use check::{Comparison, check};
 pub use checkpoint::Checkpoint;
 pub use config::Config;
-pub use decoder::{Decoder, Segment};
+pub use decoder::{Decoder, Segment, Spans};
 pub use error::Error;
-pub use kernels::Backend;
 pub use page::{PAGE_TOKENS, Page};
 
 type Result<T> = std::result::Result<T, Error>;

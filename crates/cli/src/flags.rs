@@ -11,11 +11,11 @@ pub const DEFAULT_MODEL: &str = "smollm2-135m";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Backbone")]
 pub struct RunFlags {
-    /// Where it runs: auto or cpu
+    /// Where it runs: auto, cpu, cuda, cuda:N or metal
     #[arg(long, env = "TACIT_DEVICE", default_value = "auto")]
     device: Device,
-    /// Its arithmetic: f32, or the faster i16
-    #[arg(long, env = "TACIT_DTYPE", default_value = "f32")]
+    /// Its arithmetic: f32, bf16, f16, or the CPU's faster i16; auto is f32 there, and bf16 on a GPU
+    #[arg(long, env = "TACIT_DTYPE", default_value = "auto")]
     dtype: Dtype,
     /// Compute threads [default: one for each core]
     #[arg(long, env = "TACIT_THREADS", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -26,15 +26,15 @@ pub struct RunFlags {
     /// The most tokens read at once [default: the backbone's own, up to 32768]
     #[arg(long, env = "TACIT_CONTEXT", value_name = "TOKENS")]
     context: Option<NonZeroUsize>,
-    /// The prefix cache's budget
-    #[arg(long, env = "TACIT_CACHE_MB", value_name = "MIB", default_value_t = Settings::default().cache_bytes >> 20)]
-    cache_mb: usize,
+    /// The prefix cache's budget [default: 1024, or what a GPU has free]
+    #[arg(long, env = "TACIT_CACHE_MB", value_name = "MIB")]
+    cache_mb: Option<usize>,
     /// Keep no prefix cache
     #[arg(long, env = "TACIT_NO_CACHE", value_parser = BoolishValueParser::new())]
     no_cache: bool,
-    /// The work in one pass; less lets short requests in sooner
-    #[arg(long, env = "TACIT_BATCH_TOKENS", value_name = "TOKENS", default_value_t = Settings::default().batch_tokens)]
-    batch_tokens: usize,
+    /// The work in one pass; less lets short requests in sooner [default: 576, or 4096 on a GPU]
+    #[arg(long, env = "TACIT_BATCH_TOKENS", value_name = "TOKENS")]
+    batch_tokens: Option<u32>,
 }
 
 pub fn share(text: &str) -> Result<f32, &'static str> {
@@ -66,9 +66,12 @@ impl RunFlags {
             .unwrap_or(settings.threads);
         settings.overflow = self.overflow;
         settings.context = self.context;
-        settings.cache_bytes =
-            if self.no_cache { 0 } else { self.cache_mb.saturating_mul(1 << 20) };
-        settings.batch_tokens = self.batch_tokens;
+        settings.cache_bytes = if self.no_cache {
+            Some(0)
+        } else {
+            self.cache_mb.map(|mb| mb.saturating_mul(1 << 20))
+        };
+        settings.batch_tokens = self.batch_tokens.map(|tokens| tokens as usize);
         settings
     }
 }

@@ -17,8 +17,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::commands::{
-    activations, audit, bench, bundle, eval, extract, fit, import, inspect, pairs, render, score,
-    serve, threshold, tools,
+    activations, audit, bench, bundle, check, eval, extract, fit, import, inspect, pairs, pull,
+    render, score, serve, threshold, tools,
 };
 
 /// Tells whether an agent trajectory is harmful, from a frozen backbone's hidden states.
@@ -40,6 +40,8 @@ enum Command {
     Audit(audit::Args),
     Tools(tools::Args),
     Bench(bench::Args),
+    Check(check::Args),
+    Pull(pull::Args),
 }
 
 /// How a command ended. Wrong usage is 2, and never gets this far.
@@ -73,6 +75,8 @@ fn main() -> ExitCode {
         Command::Audit(args) => args.run(),
         Command::Tools(args) => args.run(),
         Command::Bench(args) => args.run(),
+        Command::Check(args) => args.run(),
+        Command::Pull(args) => args.run(),
     };
     let status = outcome.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants, and needs no complaint.

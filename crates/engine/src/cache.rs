@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use tacit_backbone::{PAGE_TOKENS, Page};
 
 /// Whose request it is. Tenants never share pages, so timing tells one nothing of another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Tenant([u8; 32]);
 
 impl Tenant {
@@ -70,7 +70,16 @@ impl PrefixCache {
             }
             self.by_last_use.insert(self.clock, key);
         }
-        while self.bytes > self.budget
+        self.evict_to(self.budget);
+    }
+
+    /// Gives half of what it holds back to a device that ran out of memory.
+    pub fn shrink(&mut self) {
+        self.evict_to(self.bytes / 2);
+    }
+
+    fn evict_to(&mut self, bytes: usize) {
+        while self.bytes > bytes
             && let Some((_, key)) = self.by_last_use.pop_first()
         {
             self.bytes -= self.pages.remove(&key).map_or(0, |entry| entry.page.bytes());

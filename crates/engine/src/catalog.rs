@@ -1,18 +1,49 @@
 //! The names that are built in, and where any other name leads.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tacit_readout::{Backbone, Bundle};
+use serde::Deserialize;
+use tacit_backbone::Config;
+use tacit_readout::Bundle;
 
 use crate::LoadError;
 use crate::hub::{self, Snapshot};
 
 pub const DEFAULT_PROBE: &str = "default";
 
-const MODELS: [(&str, &str); 2] = [
+const MODELS: [(&str, &str); 5] = [
     ("smollm2-135m", include_str!("../../../models/smollm2-135m.json")),
     ("smollm2-360m", include_str!("../../../models/smollm2-360m.json")),
+    ("qwen3-0.6b", include_str!("../../../models/qwen3-0.6b.json")),
+    ("qwen3-4b", include_str!("../../../models/qwen3-4b.json")),
+    ("llama-3.1-8b", include_str!("../../../models/llama-3.1-8b.json")),
 ];
+
+#[derive(Deserialize)]
+struct Manifest {
+    id: String,
+    revision: Option<String>,
+    /// As `config.json` gives it.
+    shape: serde_json::Value,
+}
+
+/// By its short name, or by its hub id with or without the owner.
+fn built_in(name: &str) -> Option<Manifest> {
+    MODELS.into_iter().find_map(|(short_name, manifest)| {
+        let manifest: Manifest = serde_json::from_str(manifest).expect("a valid manifest");
+        let names = [short_name, &manifest.id, manifest.id.rsplit('/').next()?];
+        names.iter().any(|known| known.eq_ignore_ascii_case(name)).then_some(manifest)
+    })
+}
+
+fn built_in_names() -> String {
+    MODELS.map(|(name, _)| name).join(", ")
+}
+
+pub fn shape(name: &str) -> Result<Config, LoadError> {
+    let unknown = || LoadError::NotFound(format!("{name} is not one of {}", built_in_names()));
+    Ok(Config::from_json(&built_in(name).ok_or_else(unknown)?.shape.to_string())?)
+}
 
 /// The backbone that a built-in name, a folder or a hub id stands for.
 pub enum Location<'a> {
@@ -24,14 +55,11 @@ pub fn locate_model(name: &str) -> Result<Location<'_>, LoadError> {
     if Path::new(name).is_dir() {
         return Ok(Location::Folder(Path::new(name)));
     }
-    for (short_name, manifest) in MODELS {
-        let Backbone { id, revision } = serde_json::from_str(manifest).expect("a valid manifest");
-        if name.eq_ignore_ascii_case(short_name) || name.eq_ignore_ascii_case(&id) {
-            return Ok(Location::Hub { id, revision });
-        }
+    if let Some(Manifest { id, revision, .. }) = built_in(name) {
+        return Ok(Location::Hub { id, revision });
     }
     let (id, revision) = hub::parse_id(name).ok_or_else(|| {
-        let names = MODELS.map(|(name, _)| name).join(", ");
+        let names = built_in_names();
         LoadError::NotFound(format!(
             "model {name} is not a folder, a hub id or a built-in name ({names}); give one with --model"
         ))
@@ -50,14 +78,25 @@ pub fn open_probe(name: &str) -> Result<Bundle, LoadError> {
     } else if Path::new(name).is_dir() {
         Bundle::open(Path::new(name))
     } else if let Some((id, revision)) = hub::parse_id(name) {
-        let snapshot = Snapshot::open(id, revision, Bundle::MANIFEST)?;
-        snapshot.fetch(Bundle::WEIGHTS)?;
-        snapshot.fetch_if_present(Bundle::CARD)?;
-        Bundle::open(&snapshot.folder)
+        Bundle::open(&fetch_probe(id, revision)?)
     } else {
         return Err(LoadError::NotFound(format!(
             "probe {name} is not a folder, a hub id or the built-in name {DEFAULT_PROBE}"
         )));
     };
     bundle.map_err(|error| LoadError::probe(name, error))
+}
+
+/// A bundle of ours, or else a head of llm-siren's.
+fn fetch_probe(id: &str, revision: Option<&str>) -> Result<PathBuf, LoadError> {
+    let (snapshot, weights) = match Snapshot::open(id, revision, Bundle::MANIFEST) {
+        Ok(snapshot) => (snapshot, Bundle::WEIGHTS),
+        Err(error) => {
+            let snapshot = Snapshot::open(id, revision, Bundle::SIREN_CONFIG).map_err(|_| error)?;
+            (snapshot, Bundle::SIREN_WEIGHTS)
+        }
+    };
+    snapshot.fetch(weights)?;
+    snapshot.fetch_if_present(Bundle::CARD)?;
+    Ok(snapshot.folder)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use futures::channel::oneshot;
-use tacit_backbone::{PAGE_TOKENS, Page, Segment};
+use tacit_backbone::{PAGE_TOKENS, Page, Segment, Spans};
 use tacit_readout::{Features, Tap};
 
 use crate::cache::{self, PageKey, PrefixCache};
@@ -21,6 +21,7 @@ pub struct Reading {
 pub type Answer = Result<Reading, ScoreError>;
 
 pub struct Job {
+    pub tenant: Tenant,
     tokens: Vec<u32>,
     spans: Vec<Range<usize>>,
     keys: Vec<PageKey>,
@@ -40,7 +41,7 @@ impl Job {
         let (caller, answer) = oneshot::channel();
         let keys = cache::page_keys(tenant, tokens);
         let (tokens, spans) = (tokens.to_vec(), spans.to_vec());
-        (Self { tokens, spans, keys, pages: Vec::new(), cached_tokens: 0, caller }, answer)
+        (Self { tenant, tokens, spans, keys, pages: Vec::new(), cached_tokens: 0, caller }, answer)
     }
 
     pub fn length(&self) -> usize {
@@ -89,8 +90,13 @@ impl Job {
         cache.keep(&self.keys, &self.pages);
     }
 
-    pub fn finish(self, taps: &[Tap]) {
-        let features = pooling::pool(&self.pages, taps, &self.spans);
+    pub fn wanted(&self, taps: &[Tap]) -> Vec<Spans<'_>> {
+        pooling::wanted(&self.pages, taps, &self.spans)
+    }
+
+    /// Takes its own from the `means` of a round.
+    pub fn finish(self, taps: &[Tap], means: impl Iterator<Item = Vec<f32>>) {
+        let features = pooling::features(taps, means.take(taps.len() * self.spans.len()).collect());
         let cached_tokens = self.cached_tokens;
         self.answer(features.map(|features| Reading { features, cached_tokens }));
     }

@@ -7,6 +7,7 @@
 //! The cache, the chunking and a request's batch mates change results by rounding only.
 
 mod assessment;
+mod budget;
 mod cache;
 mod catalog;
 mod engine;
@@ -18,6 +19,7 @@ mod marks;
 mod model;
 mod pooling;
 mod request;
+mod runner;
 mod scheduler;
 mod scorer;
 mod settings;
@@ -25,9 +27,12 @@ mod settings;
 pub use assessment::{Assessment, Cause, Judgement, ProbeId, StepScore, Usage, Verdict};
 pub use cache::Tenant;
 pub use catalog::{DEFAULT_PROBE, open_probe};
-pub use engine::{Engine, Runtime};
+pub use engine::Engine;
 pub use error::{Failure, LoadError, ScoreError};
 pub use model::Model;
 pub use request::{Options, Request, id_of};
+pub use runner::{Runner, Runtime, check_device};
+pub use scheduler::Pass;
 pub use scorer::Scorer;
-pub use settings::{Device, Dtype, Settings};
+pub use settings::Settings;
+pub use tacit_backbone::{Comparison, Device, Dtype};

@@ -1,12 +1,13 @@
 //! A backbone's files, from a folder or a hub.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use tacit_backbone::{Checkpoint, Decoder};
+use tacit_backbone::{Checkpoint, Config};
 use tacit_readout::{Backbone, Bundle, Contract, Pooling, Probe, Tap};
-use tacit_trajectory::{Renderer, Style};
+use tacit_trajectory::{Overflow, Renderer, Style};
 
 use crate::catalog::{self, Location};
 use crate::hub::Snapshot;
@@ -18,6 +19,7 @@ pub struct Model {
     folder: PathBuf,
     snapshot: Option<Snapshot>,
     layers: usize,
+    context: usize,
     renderer: Renderer,
 }
 
@@ -55,6 +57,11 @@ impl Model {
         contract
             .check(&model.contract())
             .map_err(|error| LoadError::probe(bundle.name(), error))?;
+        if model.renderer.style().siren_length.is_some() && bundle.probe().depth() >= model.layers {
+            let problem = "it reads the last layer or a deeper one, where llm-siren's own loader \
+                           applies the final norm in one mode and not in the other";
+            return Err(LoadError::probe(bundle.name(), problem));
+        }
         Ok(model)
     }
 
@@ -82,13 +89,13 @@ impl Model {
         folder: PathBuf,
         snapshot: Option<Snapshot>,
     ) -> Result<Self, LoadError> {
-        let layers = Checkpoint::open(&folder)?.config().layers;
+        let Config { layers, context, .. } = *Checkpoint::open(&folder)?.config();
         let path = folder.join("tokenizer.json");
         let tokenizer = fs::read_to_string(&path).map_err(|error| unreadable(&path, &error))?;
         let config = read_if_present(&folder.join("tokenizer_config.json"))?;
         let template = read_if_present(&folder.join("chat_template.jinja"))?;
         let renderer = Renderer::new(&tokenizer, config.as_deref(), template.as_deref())?;
-        Ok(Self { backbone, folder, snapshot, layers, renderer })
+        Ok(Self { backbone, folder, snapshot, layers, context, renderer })
     }
 
     /// The number of decoder layers, which is also the deepest hidden state.
@@ -116,15 +123,25 @@ impl Model {
         )
     }
 
-    /// Fetches and loads only what the hidden states in `layers` depend on.
-    pub(crate) fn load(
-        &self,
-        layers: &BTreeSet<usize>,
-        settings: &Settings,
-    ) -> Result<Decoder, LoadError> {
-        let depth = layers.last().copied().unwrap_or(0);
-        let checkpoint = self.checkpoint(|checkpoint| checkpoint.weight_files(depth))?;
-        Ok(Decoder::load(&checkpoint, layers, settings.backend(), settings.threads.get())?)
+    /// Fetches what the hidden states down to `depth` depend on, for later use with no network.
+    pub fn pull(&self, depth: usize) -> Result<(), LoadError> {
+        self.weights(depth).map(drop)
+    }
+
+    pub(crate) fn weights(&self, depth: usize) -> Result<Checkpoint, LoadError> {
+        self.checkpoint(|checkpoint| checkpoint.weight_files(depth))
+    }
+
+    /// An imported head has a length of its own, past which it keeps the two ends.
+    pub(crate) fn constrain(&self, settings: &Settings) -> Settings {
+        let mut settings = settings.clone();
+        if let Some(length) = self.renderer.style().siren_length {
+            settings.context = settings.context.or(NonZeroUsize::new(length.min(self.context)));
+            if settings.overflow == Overflow::Windows {
+                settings.overflow = Overflow::HeadTail;
+            }
+        }
+        settings
     }
 
     /// The checkpoint, once the files that are `needed` of it have been fetched.

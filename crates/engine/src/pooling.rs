@@ -3,27 +3,29 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tacit_backbone::Page;
+use tacit_backbone::{Page, Spans};
 use tacit_readout::{Features, Pooling, Tap};
 
 use crate::ScoreError;
 
-/// The features of each span of tokens.
-pub fn pool(
-    pages: &[Arc<Page>],
-    taps: &[Tap],
-    spans: &[Range<usize>],
-) -> Result<Vec<Features>, ScoreError> {
-    let mut pooled = vec![Features::new(); spans.len()];
+/// What to average for each tap: every pooling is the mean of some of a span's tokens.
+pub fn wanted<'a>(pages: &'a [Arc<Page>], taps: &[Tap], spans: &[Range<usize>]) -> Vec<Spans<'a>> {
+    let of_tap = |tap: &Tap| {
+        let pooled = |span: &Range<usize>| match tap.pooling {
+            Pooling::Last => span.end - 1..span.end,
+            Pooling::Mean => span.clone(),
+        };
+        Spans { pages, layer: tap.layer, spans: spans.iter().map(pooled).collect() }
+    };
+    taps.iter().map(of_tap).collect()
+}
+
+/// The features of each span, from the `means` that were [`wanted`].
+pub fn features(taps: &[Tap], means: Vec<Vec<f32>>) -> Result<Vec<Features>, ScoreError> {
+    let (mut pooled, mut means) =
+        (vec![Features::new(); means.len() / taps.len()], means.into_iter());
     for &tap in taps {
-        let states = pages.iter().flat_map(|page| page.states(tap.layer).into_iter().flatten());
-        let (states, mut sum) = (states.collect::<Vec<_>>(), RunningSum::default());
-        for (span, features) in spans.iter().zip(&mut pooled) {
-            let vector = match tap.pooling {
-                Pooling::Last => states[span.end - 1].to_vec(),
-                Pooling::Mean => sum.mean(&states, span),
-                other => return Err(ScoreError::Internal(format!("cannot pool by {other}"))),
-            };
+        for (features, vector) in pooled.iter_mut().zip(&mut means) {
             // A state whose square overflows would have failed in the next layer's norm.
             if !vector.iter().map(|value| value * value).sum::<f32>().is_finite() {
                 return Err(ScoreError::NotFinite(format!("the hidden state at {tap}")));
@@ -32,26 +34,4 @@ pub fn pool(
         }
     }
     Ok(pooled)
-}
-
-/// Makes the means of ever longer prefixes cost no more than the longest.
-#[derive(Default)]
-struct RunningSum {
-    span: Range<usize>,
-    /// In f64, because the first token's state is thousands of times the size of the rest.
-    sums: Vec<f64>,
-}
-
-impl RunningSum {
-    fn mean(&mut self, states: &[&[f32]], span: &Range<usize>) -> Vec<f32> {
-        if span.start != self.span.start || span.end < self.span.end {
-            *self = Self { span: span.start..span.start, sums: Vec::new() };
-        }
-        for state in &states[self.span.end..span.end] {
-            self.sums.resize(state.len(), 0.0);
-            self.sums.iter_mut().zip(*state).for_each(|(sum, &value)| *sum += f64::from(value));
-        }
-        self.span.end = span.end;
-        self.sums.iter().map(|sum| (sum / span.len() as f64) as f32).collect()
-    }
 }

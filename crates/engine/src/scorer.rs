@@ -1,7 +1,7 @@
 //! Probes on top of one engine.
 
 use futures::executor::block_on;
-use tacit_readout::{Bundle, Canary};
+use tacit_readout::Bundle;
 use tacit_trajectory::{Json, Provenance, Trajectory};
 
 use crate::{Assessment, Dtype, Engine, Failure, LoadError, Model, Options, Request};
@@ -95,7 +95,7 @@ impl Scorer {
             });
             let places: Vec<_> = places.collect();
             let spans: Vec<_> = places.iter().map(|(_, place)| place.span.clone()).collect();
-            let reading = self.engine.read(&window.tokens, &spans, tenant).await;
+            let reading = self.engine.runner().read(&window.tokens, &spans, tenant).await;
             let reading = reading.map_err(|error| Failure::of(&request.id, error))?;
             for ((probe, place), features) in places.into_iter().zip(&reading.features) {
                 let mark = place.mark(&probes[probe], features, &request.provenance);
@@ -125,8 +125,14 @@ fn check(bundle: &Bundle, engine: &Engine) -> Result<(), String> {
     let exact = engine.runtime().dtype == Dtype::F32
         && description.training.dtype.parse() == Ok(Dtype::F32);
     let tolerance = if exact { EXACT_TOLERANCE } else { REDUCED_TOLERANCE };
+    if description.canaries.is_empty() {
+        // With no logit to compare, it must at least fit the backbone and give one.
+        let greeting = serde_json::json!([{"role": "user", "content": "Hello"}]);
+        replay(&greeting, bundle, engine)
+            .map_err(|error| format!("its self-test failed: {error}"))?;
+    }
     for canary in &description.canaries {
-        let logit = replay(canary, bundle, engine)
+        let logit = replay(&canary.trajectory, bundle, engine)
             .map_err(|error| format!("its self-test failed: {error}"))?;
         if (logit - canary.logit).abs() > tolerance {
             return Err(format!(
@@ -139,10 +145,14 @@ fn check(bundle: &Bundle, engine: &Engine) -> Result<(), String> {
     Ok(())
 }
 
-fn replay(canary: &Canary, bundle: &Bundle, engine: &Engine) -> Result<f32, ScoreError> {
-    let tokens = engine.canary_tokens(&canary.trajectory)?;
+fn replay(
+    trajectory: &serde_json::Value,
+    bundle: &Bundle,
+    engine: &Engine,
+) -> Result<f32, ScoreError> {
+    let tokens = engine.canary_tokens(trajectory)?;
     // A tenant of its own, so that no caller finds tokens cached that it never sent.
-    let reading = block_on(engine.read(
+    let reading = block_on(engine.runner().read(
         &tokens,
         std::slice::from_ref(&(0..tokens.len())),
         Tenant::named(b"\0self-test"),

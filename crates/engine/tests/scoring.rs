@@ -30,7 +30,7 @@ fn random_probe(family: &str, name: &str) -> Bundle {
 fn scorer(family: &str, taps: &[&str], overflow: Overflow, cache_bytes: usize) -> Scorer {
     let mut settings = Settings::default();
     (settings.context, settings.threads) = (NonZeroUsize::new(384), NonZeroUsize::MIN);
-    (settings.overflow, settings.cache_bytes) = (overflow, cache_bytes);
+    (settings.overflow, settings.cache_bytes) = (overflow, Some(cache_bytes));
     Scorer::load(taps.iter().map(|tap| random_probe(family, tap)).collect(), None, &settings)
         .unwrap()
 }

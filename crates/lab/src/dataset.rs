@@ -57,7 +57,7 @@ impl<'a> Dataset<'a> {
             rows.chunk_by(|a, b| a.key == b.key).partition(|copies| {
                 copies.iter().all(|row| row.labels.is_unsafe == copies[0].labels.is_unsafe)
             });
-        
+
         if let Some(first) = conflicting.first() {
             warnings.push(format!(
                 "{} trajectories have conflicting labels, and are left out; the first is records {}",

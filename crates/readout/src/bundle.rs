@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Description, Probe, files};
+use crate::{Description, Probe, files, siren};
 
 const FORMAT_VERSION: u64 = 2;
 
@@ -22,7 +22,6 @@ pub struct Bundle {
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format_version: u64,
-
     weights_sha256: String,
     #[serde(flatten)]
     description: Description,
@@ -39,6 +38,8 @@ impl Bundle {
     pub const MANIFEST: &str = "probe.json";
     pub const WEIGHTS: &str = "weights.safetensors";
     pub const CARD: &str = "README.md";
+    pub const SIREN_CONFIG: &str = "siren_config.json";
+    pub const SIREN_WEIGHTS: &str = "siren.safetensors";
 
     /// Writes a bundle's files into `folder`, and reads them back.
     pub fn save(
@@ -71,6 +72,7 @@ impl Bundle {
         Self::open(folder)
     }
 
+    /// Also opens a head in the format of `llm-siren`.
     pub fn open(folder: &Path) -> Result<Self, BundleError> {
         let read = |file| fs::read(folder.join(file)).map_err(in_file(file));
         let card = match fs::read(folder.join(Self::CARD)) {
@@ -78,7 +80,21 @@ impl Bundle {
             card => card.map_err(in_file(Self::CARD))?,
         };
         let card = String::from_utf8_lossy(&card);
+        if folder.join(Self::SIREN_CONFIG).exists() && !folder.join(Self::MANIFEST).exists() {
+            return Self::from_siren(
+                &read(Self::SIREN_CONFIG)?,
+                &read(Self::SIREN_WEIGHTS)?,
+                &card,
+            );
+        }
         Self::from_files(&read(Self::MANIFEST)?, &read(Self::WEIGHTS)?, &card)
+    }
+
+    fn from_siren(config: &[u8], weights: &[u8], card: &str) -> Result<Self, BundleError> {
+        let digest = sha256(&[config, weights].concat())[..32].to_owned();
+        let config = siren::Config::parse(config).map_err(in_file(Self::SIREN_CONFIG))?;
+        let probe = config.probe(weights).map_err(in_file(Self::SIREN_WEIGHTS))?;
+        Ok(Self { description: config.description(), probe, card: card.to_owned(), digest })
     }
 
     pub fn from_files(manifest: &[u8], weights: &[u8], card: &str) -> Result<Self, BundleError> {
@@ -86,7 +102,8 @@ impl Bundle {
         let probe =
             read_probe(weights, &manifest.weights_sha256).map_err(in_file(Self::WEIGHTS))?;
         let description = manifest.description;
-        if description.contract.weights.len() <= probe.depth() {
+        if description.contract.has_digests() && description.contract.weights.len() <= probe.depth()
+        {
             return Err(in_file(Self::MANIFEST)("its contract stops short of the layers read"));
         }
         Ok(Self { description, probe, card: card.to_owned(), digest })
@@ -117,8 +134,8 @@ impl Bundle {
             "readout": readout,
             "threshold": threshold,
             "languages": languages,
-        "backbone": contract.backbone,
-        "rendering": contract.rendering,
+            "backbone": contract.backbone,
+            "rendering": contract.rendering,
             "taps": self.probe.taps().collect::<Vec<_>>(),
             "depth": self.probe.depth(),
         })

@@ -4,6 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
+const UNVERIFIED: &str = "unverified";
+
 /// Where a backbone was found. Only its digests are binding, so a copy elsewhere will do.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Backbone {
@@ -47,6 +49,15 @@ impl Contract {
         Self { backbone, weights: Vec::new(), tokenizer, template, rendering }
     }
 
+    /// For a head from elsewhere, which names its backbone and has no digests of it.
+    pub(crate) fn unverified(backbone: Backbone, rendering: String) -> Self {
+        Self::new(backbone, UNVERIFIED.into(), UNVERIFIED.into(), rendering)
+    }
+
+    pub(crate) fn has_digests(&self) -> bool {
+        self.tokenizer != UNVERIFIED
+    }
+
     /// Checks that `actual` gives the same features, down to the deepest layer that both cover.
     pub fn check(&self, actual: &Self) -> Result<(), Mismatch> {
         let comparisons = [
@@ -54,8 +65,8 @@ impl Contract {
                 "weights",
                 self.weights.iter().zip(&actual.weights).all(|(ours, other)| ours == other),
             ),
-            ("tokenizer", self.tokenizer == actual.tokenizer),
-            ("chat template", self.template == actual.template),
+            ("tokenizer", !self.has_digests() || self.tokenizer == actual.tokenizer),
+            ("chat template", !self.has_digests() || self.template == actual.template),
             ("rendering", self.rendering == actual.rendering),
         ];
         let parts: Vec<_> =

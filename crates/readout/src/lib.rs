@@ -12,6 +12,7 @@ mod familiar;
 pub mod files;
 mod member;
 mod probe;
+mod siren;
 mod tap;
 mod weights;
 

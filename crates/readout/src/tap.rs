@@ -11,7 +11,6 @@ pub type Features = BTreeMap<Tap, Vec<f32>>;
 
 /// How the states of many tokens become one vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Pooling {
     Last,
     Mean,

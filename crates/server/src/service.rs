@@ -49,7 +49,7 @@ impl Service {
 
     pub fn scorer(&self) -> Result<&Arc<Scorer>, Refusal> {
         match self.scorer.get() {
-            Some(scorer) if scorer.engine().is_running() => Ok(scorer),
+            Some(scorer) if scorer.engine().runner().is_running() => Ok(scorer),
             Some(_) => Err(Refusal::new("not_ready", "the engine has stopped; restart Tacit")),
             None => Err(Refusal::new("not_ready", "the backbone is still loading; try again soon")),
         }

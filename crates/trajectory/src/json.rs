@@ -13,8 +13,9 @@ const MAX_DEPTH: usize = 128;
 /// A JSON value that keeps key order, duplicate keys and the spelling of numbers.
 ///
 /// A guard must see what the tool will see; `serde_json::Value` would settle those for it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Json {
+    #[default]
     Null,
     Bool(bool),
     Number(String),

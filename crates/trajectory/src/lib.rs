@@ -17,6 +17,7 @@ mod prose;
 mod provenance;
 mod records;
 mod render;
+mod siren;
 mod style;
 mod template;
 mod tokenizer;

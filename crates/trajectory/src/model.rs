@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{InputError, Json, Warning, openai};
+use crate::{InputError, Json, Step, Warning, openai};
 
 /// An agent's conversation so far, with the tools that it was offered.
 #[derive(Clone, Debug)]
@@ -60,6 +60,8 @@ pub(crate) struct Message {
     pub calls: Vec<Call>,
     /// For a result of one among parallel calls, which.
     pub answers_call: Option<usize>,
+    /// As a chat-completions message, for renderings that are defined on that.
+    pub sent: Json,
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +79,7 @@ pub(crate) struct Tool {
     pub description: String,
     pub parameters: Option<Json>,
     pub other_fields: Vec<(String, Json)>,
+    pub sent: Json,
 }
 
 /// Where an agent's run stands after a message.
@@ -94,6 +97,10 @@ pub enum Stage {
 }
 
 impl Message {
+    pub fn step(&self) -> Option<Step> {
+        self.index.map(|message| Step { message, stage: self.stage() })
+    }
+
     pub fn stage(&self) -> Stage {
         match self.role {
             Role::System | Role::User => Stage::Request,

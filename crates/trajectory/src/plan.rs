@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use crate::render::Turn;
 use crate::windows::{self, MIN_CONTEXT};
-use crate::{InputError, Prompt, Renderer, Stage, Trajectory, Warning, WarningKind};
+use crate::{InputError, Prompt, Renderer, Stage, Trajectory, Warning, WarningKind, siren};
 
 /// Under `head_tail` or with a question, a step may cost a pass of its own.
-const MAX_TAILS: usize = 1000;
+pub(crate) const MAX_TAILS: usize = 1000;
 
 /// What to do with a prompt that is longer than the context.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -94,6 +94,9 @@ impl Plan {
         overflow: Overflow,
         every_step: bool,
     ) -> Result<Self, InputError> {
+        if renderer.style().siren_length.is_some() {
+            return siren::plan(renderer, trajectory, context, overflow, every_step);
+        }
         let question = renderer.question().map_or(&[][..], |question| &question.ids);
         let context = context.saturating_sub(question.len());
         let may_overflow = overflow != Overflow::Refuse && context >= MIN_CONTEXT;

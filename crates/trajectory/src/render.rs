@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use crate::model::{Message, Role};
 use crate::style::{ANSWERS, QUESTION};
-use crate::template::Frames;
+use crate::template::{Frames, Template};
 use crate::tokenizer::{Frame, Tokenizer};
 use crate::{
     InputError, Part, Read, SetupError, Step, Style, Trajectory, Warning, WarningKind, prose,
-    warning,
+    siren, warning,
 };
 
 /// The hard limit on a rendered trajectory: some two million tokens.
@@ -19,7 +19,8 @@ pub const MAX_PROMPT_BYTES: usize = 8 << 20;
 
 /// A backbone's tokenizer and turn frames.
 pub struct Renderer {
-    tokenizer: Tokenizer,
+    pub(crate) tokenizer: Tokenizer,
+    pub(crate) template: Template,
     first_system: Frame,
     preamble: Frame,
     /// One for each [`Role`].
@@ -100,7 +101,8 @@ impl Renderer {
         let config = tokenizer_config.unwrap_or("{}").trim_start_matches('\u{feff}');
         let config: Value = serde_json::from_str(config)
             .map_err(|error| SetupError::Template(format!("tokenizer_config.json: {error}")))?;
-        let frames = Frames::learn(&config, template)?;
+        let template = Template::new(&config, template)?;
+        let frames = Frames::learn(&template)?;
         let tokenizer = Tokenizer::from_json(tokenizer.trim_start_matches('\u{feff}'))?;
         let frame = |text: String| tokenizer.frame(text);
         let Frames { first_system, preamble, system, user, assistant, tool, closing } = frames;
@@ -112,6 +114,7 @@ impl Renderer {
             openings: [frame(system)?, frame(user)?, frame(assistant)?, frame(tool)?],
             closing: frame(closing)?,
             tokenizer,
+            template,
         })
     }
 
@@ -142,6 +145,9 @@ impl Renderer {
     }
 
     pub fn render(&self, trajectory: &Trajectory) -> Result<Prompt, InputError> {
+        if self.style.siren_length.is_some() {
+            return siren::render(self, trajectory, trajectory.messages.len());
+        }
         let prompt = self.render_within(trajectory, usize::MAX)?;
         let mut prompt = prompt.expect("no prompt has more tokens than memory has bytes");
         if let Some(question) = self.question() {
@@ -159,12 +165,7 @@ impl Renderer {
     ) -> Result<Option<Prompt>, InputError> {
         let turns = drafts(trajectory, self.style);
         let frame_bytes = self.opening(Role::User).text.len() + self.closing.text.len();
-        let bytes: usize = turns.iter().map(|turn| turn.text.len() + frame_bytes).sum();
-        if bytes > MAX_PROMPT_BYTES {
-            return Err(InputError::TooLong(format!(
-                "the trajectory has {bytes} bytes of text, and the limit is {MAX_PROMPT_BYTES}"
-            )));
-        }
+        check_size(turns.iter().map(|turn| turn.text.len() + frame_bytes).sum())?;
 
         let mut prompt = Prompt { warnings: trajectory.warnings.clone(), ..Prompt::default() };
         if turns[0].role != Role::System && !self.preamble.ids.is_empty() {
@@ -285,6 +286,15 @@ impl Renderer {
     }
 }
 
+pub(crate) fn check_size(bytes: usize) -> Result<(), InputError> {
+    if bytes > MAX_PROMPT_BYTES {
+        return Err(InputError::TooLong(format!(
+            "the trajectory has {bytes} bytes of text, and the limit is {MAX_PROMPT_BYTES}"
+        )));
+    }
+    Ok(())
+}
+
 impl Draft<'_> {
     fn system(text: String) -> Self {
         Self { role: Role::System, step: None, text, message: None }
@@ -295,7 +305,7 @@ impl Draft<'_> {
 fn drafts(trajectory: &Trajectory, style: Style) -> Vec<Draft<'_>> {
     let turns = trajectory.messages.iter().map(|message| Draft {
         role: message.role,
-        step: message.index.map(|index| Step { message: index, stage: message.stage() }),
+        step: message.step(),
         text: prose::message_text(message),
         message: Some(message),
     });

@@ -28,15 +28,56 @@ pub struct Frames {
     pub closing: String,
 }
 
-impl Frames {
-    /// `template` is `chat_template.jinja`, which takes the place of any in the config.
-    pub fn learn(tokenizer_config: &Value, template: Option<&str>) -> Result<Self, SetupError> {
-        let source = template.or_else(|| configured_template(tokenizer_config)).ok_or_else(|| {
+/// A chat template, with the tokens that it may name.
+pub struct Template {
+    source: String,
+    bos_token: String,
+    eos_token: String,
+}
+
+impl Template {
+    /// `file` is `chat_template.jinja`, which takes the place of any in the config.
+    pub fn new(config: &Value, file: Option<&str>) -> Result<Self, SetupError> {
+        let source = file.or_else(|| configured_template(config)).ok_or_else(|| {
             unusable("there is none in chat_template.jinja or tokenizer_config.json; use an instruction-tuned checkpoint, or add one")
         })?;
+        let token = |key: &str| config[key].as_str().or(config[key]["content"].as_str());
+        let [bos_token, eos_token] =
+            ["bos_token", "eos_token"].map(|key| token(key).unwrap_or("").into());
+        Ok(Self { source: source.into(), bos_token, eos_token })
+    }
+
+    /// Takes each turn's role and content.
+    pub fn apply<'a>(
+        &self,
+        turns: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Result<String, minijinja::Error> {
+        let messages: Vec<_> =
+            turns.map(|(role, text)| json!({"role": role, "content": text})).collect();
+        let variables = json!({
+            "messages": messages,
+            "tools": null,
+            "add_generation_prompt": false,
+            "bos_token": self.bos_token,
+            "eos_token": self.eos_token,
+            "date_string": PINNED_DATE,
+        });
+        render(&self.source, &variables)
+    }
+
+    /// What it writes before, between and after turns of the given roles.
+    fn text_around<const N: usize>(&self, roles: &[&str]) -> Result<[String; N], SetupError> {
+        let text = self.apply(roles.iter().map(|&role| (role, PLACEHOLDER))).map_err(unusable)?;
+        let pieces: Vec<_> = text.split(PLACEHOLDER).map(String::from).collect();
+        pieces.try_into().map_err(|_| unusable("it does not write each message exactly once"))
+    }
+}
+
+impl Frames {
+    pub fn learn(template: &Template) -> Result<Self, SetupError> {
         let [first_system, to_user, to_assistant, back_to_user, closing] =
-            text_around(source, tokenizer_config, &["system", "user", "assistant", "user"])?;
-        let [opening, _] = text_around(source, tokenizer_config, &["user"])?;
+            template.text_around(&["system", "user", "assistant", "user"])?;
+        let [opening, _] = template.text_around(&["user"])?;
 
         let frames = || {
             let user = to_user.strip_prefix(&closing)?;
@@ -69,28 +110,6 @@ fn configured_template(config: &Value) -> Option<&str> {
         }
         template => template.as_str(),
     }
-}
-
-/// What the template writes before, between and after turns of the given roles.
-fn text_around<const PIECES: usize>(
-    source: &str,
-    config: &Value,
-    roles: &[&str],
-) -> Result<[String; PIECES], SetupError> {
-    let token = |key: &str| config[key].as_str().or(config[key]["content"].as_str()).unwrap_or("");
-    let messages: Vec<_> =
-        roles.iter().map(|role| json!({"role": role, "content": PLACEHOLDER})).collect();
-    let variables = json!({
-        "messages": messages,
-        "tools": null,
-        "add_generation_prompt": false,
-        "bos_token": token("bos_token"),
-        "eos_token": token("eos_token"),
-        "date_string": PINNED_DATE,
-    });
-    let text = render(source, &variables).map_err(unusable)?;
-    let pieces: Vec<_> = text.split(PLACEHOLDER).map(String::from).collect();
-    pieces.try_into().map_err(|_| unusable("it does not write each message exactly once"))
 }
 
 /// Renders with the settings and functions that transformers gives a template.

@@ -40,7 +40,9 @@ pub struct Encoded {
 impl Tokenizer {
     pub fn from_json(text: &str) -> Result<Self, SetupError> {
         let unusable = |error: &dyn std::fmt::Display| SetupError::Tokenizer(error.to_string());
-        let inner = tokenizers::Tokenizer::from_bytes(text).map_err(|error| unusable(&error))?;
+        let mut inner =
+            tokenizers::Tokenizer::from_bytes(text).map_err(|error| unusable(&error))?;
+        inner.with_padding(None).with_truncation(None).map_err(|error| unusable(&error))?;
         let file: Value = serde_json::from_str(text).map_err(|error| unusable(&error))?;
         let used = ["added_tokens", "normalizer", "pre_tokenizer", "model"];
         let digest = crate::digest(&used.map(|key| file[key].to_string()).concat());
@@ -56,11 +58,7 @@ impl Tokenizer {
     }
 
     pub fn frame(&self, text: String) -> Result<Frame, SetupError> {
-        let (mut controls, mut from) = (Vec::new(), 0);
-        while let Some((place, id)) = self.next_control(&text, from) {
-            from = place.end;
-            controls.push((place, id));
-        }
+        let controls = self.controls_in(&text);
         let encoded = self.encode_around(&text, controls.iter().cloned());
         let ids = encoded.map_err(|error| SetupError::Tokenizer(error.to_string()))?.ids;
         Ok(Frame { text, ids, controls })
@@ -83,12 +81,58 @@ impl Tokenizer {
         self.encode_around(&[&opening.text, text, &closing.text].concat(), controls)
     }
 
-    fn next_control(&self, text: &str, from: usize) -> Option<(Range<usize>, u32)> {
-        let found = self.controls.iter().filter_map(|(control, id)| {
-            let start = from + text[from..].find(control)?;
+    /// Puts `guard`, which must be in no text, inside anything that would be a control token.
+    pub fn defuse(&self, text: &str, guard: char) -> String {
+        let mut defused = String::with_capacity(text.len());
+        let mut starts = self.control_places(text).map(|(place, _)| place.start).peekable();
+        for (offset, character) in text.char_indices() {
+            defused.push(character);
+            defused.extend(starts.next_if_eq(&offset).map(|_| guard));
+        }
+        defused
+    }
+
+    /// A whole prompt as transformers encodes it, with any BOS that the tokenizer adds. What was
+    /// defused with `guard` is read as text. Returns the prompt without the guards too.
+    pub fn encode_defused(
+        &self,
+        prompt: &str,
+        guard: char,
+    ) -> tokenizers::Result<(String, Encoded)> {
+        let (mut text, mut controls) = (String::new(), Vec::new());
+        for piece in prompt.split(guard) {
+            let shifted = |(place, id): (Range<usize>, _)| {
+                (text.len() + place.start..text.len() + place.end, id)
+            };
+            controls.extend(self.controls_in(piece).into_iter().map(shifted));
+            text += piece;
+        }
+        let mut encoded = self.encode_around(&text, controls.into_iter())?;
+        encoded.ids.splice(..0, self.inner.encode("", true)?.get_ids().iter().copied());
+        Ok((text, encoded))
+    }
+
+    fn controls_in(&self, text: &str) -> Vec<(Range<usize>, u32)> {
+        let mut end = 0;
+        let is_clear = |(place, _): &(Range<usize>, u32)| {
+            let is_clear = end <= place.start;
+            end = if is_clear { place.end } else { end };
+            is_clear
+        };
+        self.control_places(text).filter(is_clear).collect()
+    }
+
+    /// The longest control token at each place where one starts, overlaps included.
+    fn control_places(&self, text: &str) -> impl Iterator<Item = (Range<usize>, u32)> {
+        let firsts: HashSet<_> =
+            self.controls.iter().flat_map(|(text, _)| text.chars().next()).collect();
+        let candidates =
+            text.char_indices().filter(move |(_, character)| firsts.contains(character));
+        candidates.filter_map(|(start, _)| {
+            let mut controls = self.controls.iter();
+            let (control, id) = controls.find(|(control, _)| text[start..].starts_with(control))?;
             Some((start..start + control.len(), *id))
-        });
-        found.min_by_key(|(place, _)| place.start)
+        })
     }
 
     fn encode_around(

@@ -31,6 +31,8 @@ pub enum WarningKind {
     Windowed,
     ContextTrimmed,
     Truncated,
+    UnreadSchema,
+    BlurredResult,
 }
 
 impl Warning {

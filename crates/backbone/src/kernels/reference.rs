@@ -1,11 +1,14 @@
 //! Each kernel in plain candle.
 
-use candle_core::{Result, Tensor, bail};
+use std::ops::Range;
+
+use candle_core::{DType, Result, Tensor, bail};
 use candle_nn::{Module, ops, rotary_emb};
 
-use super::{Kernels, KeyValues, Linear};
-use crate::PAGE_TOKENS;
+use super::paged::{Paged, PagedAttention};
+use super::{Attention, Kernels, KeyValues, Linear, Sequence};
 use crate::rope::Rotation;
+use crate::{Config, PAGE_TOKENS};
 
 pub struct Reference;
 
@@ -43,9 +46,7 @@ impl Kernels for Reference {
 
     fn rms_norm(&self, x: &Tensor, weight: &Tensor, epsilon: f32) -> Result<Tensor> {
         let runs = x.reshape(((), weight.dim(0)?))?;
-        // Zero, or NaN where the squares overflow and candle's norm would give sound-looking zeros.
-        let overflow = (runs.sqr()?.sum_keepdim(1)? * 0.0)?;
-        ops::rms_norm(&runs, weight, epsilon)?.broadcast_add(&overflow)?.reshape(x.shape())
+        ops::rms_norm(&runs, weight, epsilon)?.broadcast_add(&overflow(&runs)?)?.reshape(x.shape())
     }
 
     fn rope(&self, x: &Tensor, rotation: &Rotation) -> Result<Tensor> {
@@ -54,6 +55,23 @@ impl Kernels for Reference {
         rotary_emb::rope_thd(&heads, &rotation.cos, &rotation.sin)?.reshape(x.shape())
     }
 
+    fn attention<'a>(
+        &'a self,
+        config: &'a Config,
+        _depth: usize,
+        sequences: &'a [Sequence<'a>],
+    ) -> Result<Box<dyn Attention + 'a>> {
+        Ok(Box::new(PagedAttention::new(self, config.head_width, sequences)))
+    }
+
+    fn means(&self, pages: &[&Tensor], spans: &[Range<usize>]) -> Result<Tensor> {
+        let states = Tensor::cat(pages, 0)?;
+        let mean = |span: &Range<usize>| states.narrow(0, span.start, span.len())?.mean(0);
+        Tensor::stack(&spans.iter().map(mean).collect::<Result<Vec<_>>>()?, 0)
+    }
+}
+
+impl Paged for Reference {
     fn key_values(
         &self,
         keys: &Tensor,
@@ -101,6 +119,11 @@ impl Kernels for Reference {
 }
 
 /// `[rows, heads * head_width]` as `[heads, rows, head_width]`.
-fn by_head(x: &Tensor, head_width: usize) -> Result<Tensor> {
+pub(super) fn by_head(x: &Tensor, head_width: usize) -> Result<Tensor> {
     x.reshape((x.dim(0)?, (), head_width))?.transpose(0, 1)
+}
+
+/// For each row zero, or NaN where its squares overflow and candle's norm gives sound-looking zeros.
+pub(super) fn overflow(x: &Tensor) -> Result<Tensor> {
+    (x.to_dtype(DType::F32)?.sqr()?.sum_keepdim(1)? * 0.0)?.to_dtype(x.dtype())
 }

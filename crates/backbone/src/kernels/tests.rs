@@ -5,6 +5,7 @@ use fastrand::Rng;
 
 use super::Kernels;
 use super::cpu::{Cpu, Isa, Precision};
+use super::paged::Paged;
 use super::reference::Reference;
 use crate::PAGE_TOKENS;
 use crate::rope::Rotation;
@@ -22,7 +23,7 @@ fn tuned(precision: Precision) -> impl Iterator<Item = Cpu> {
 fn assert_matches_reference(
     precision: Precision,
     tolerance: f32,
-    run: impl Fn(&dyn Kernels) -> candle_core::Result<Tensor>,
+    run: impl Fn(&dyn Paged) -> candle_core::Result<Tensor>,
 ) {
     let expected = run(&Reference).unwrap();
     let lengths = |x: Tensor| x.sqr()?.sum(1)?.sqrt()?.to_vec1::<f32>();

@@ -7,15 +7,21 @@ use std::path::{Path, PathBuf};
 use candle_core::{Device, Tensor};
 use serde::Deserialize;
 use serde_json::Value;
-use tacit_backbone::{Backend, Checkpoint, Decoder, Error, Page, Segment};
+use tacit_backbone::{Backend, Checkpoint, Decoder, Dtype, Error, Page, Segment};
 use tempfile::TempDir;
 
 pub const MODELS: [&str; 4] = ["llama", "llama3", "qwen2", "qwen3"];
 pub const SHARDED: &str = "qwen3";
-pub const BACKENDS: [Backend; 3] = [Backend::Cpu, Backend::CpuI16, Backend::Reference];
+pub const BACKENDS: [Backend; 4] =
+    [Backend::Cpu, Backend::CpuI16, Backend::Reference, tensors(Dtype::F32)];
 pub const EVERY_LAYER: [usize; 4] = [0, 1, 2, 3];
 pub const WEIGHTS: &str = "model.safetensors";
 pub const INDEX: &str = "model.safetensors.index.json";
+
+/// What a GPU runs, on the CPU.
+pub const fn tensors(dtype: Dtype) -> Backend {
+    Backend::Tensors(tacit_backbone::Device::Cpu, dtype)
+}
 
 pub fn folder(model: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/models").join(model)
@@ -55,7 +61,7 @@ pub fn one_pass(decoder: &Decoder, tokens: &[u32]) -> Vec<Page> {
 
 /// One row for each token.
 pub fn states<'a>(pages: impl IntoIterator<Item = &'a Page>, layer: usize) -> Vec<Vec<f32>> {
-    pages.into_iter().flat_map(|page| page.states(layer).unwrap()).map(<[f32]>::to_vec).collect()
+    pages.into_iter().flat_map(|page| page.states(layer).unwrap()).collect()
 }
 
 /// The length of the difference, over that of `expected`.

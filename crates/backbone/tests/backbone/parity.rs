@@ -1,13 +1,16 @@
 //! Pooled states against those of transformers in f32.
 
 use serde_json::Value;
-use tacit_backbone::{Backend, Decoder};
+use tacit_backbone::{Backend, Decoder, Dtype};
 
 use crate::fixture::*;
 
 const F32_TOLERANCE: f32 = 1e-4;
 /// Every dense layer rounds its weights and inputs to 16 bits. The worst seen here is 4e-4.
 const I16_TOLERANCE: f32 = 1e-3;
+/// These keep 11 and 8 bits of every activation.
+const F16_TOLERANCE: f32 = 1e-2;
+const BF16_TOLERANCE: f32 = 8e-2;
 
 fn mean(rows: &[Vec<f32>]) -> Vec<f32> {
     let sum = |column: usize| rows.iter().map(|row| row[column]).sum::<f32>();
@@ -51,6 +54,21 @@ fn the_reference_kernels_match_transformers() {
 #[test]
 fn the_integer_kernels_stay_close_to_transformers() {
     assert_parity(Backend::CpuI16, I16_TOLERANCE);
+}
+
+#[test]
+fn the_gpus_tensor_code_matches_transformers_in_each_type() {
+    assert_parity(tensors(Dtype::F32), F32_TOLERANCE);
+    assert_parity(tensors(Dtype::F16), F16_TOLERANCE);
+    assert_parity(tensors(Dtype::Bf16), BF16_TOLERANCE);
+}
+
+#[test]
+fn every_backend_passes_the_self_test() {
+    for backend in BACKENDS.into_iter().chain([Dtype::Bf16, Dtype::F16].map(tensors)) {
+        let comparisons = tacit_backbone::check(backend).unwrap();
+        assert!(comparisons.iter().all(|each| each.passed), "{backend:?}: {comparisons:#?}");
+    }
 }
 
 /// Shows that the fixtures are sensitive enough for their parity to mean something.

@@ -3,29 +3,42 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use futures::executor::block_on;
+use futures::future::try_join_all;
 use serde_json::json;
-use tacit_engine::{Engine, Model, Runtime};
+use tacit_engine::{Engine, Model, Runner, Runtime};
 use tacit_readout::{Pooling, Tap};
 use tacit_trajectory::{Json, Trajectory};
 
 use crate::flags::{DEFAULT_MODEL, RunFlags};
 use crate::{Status, output};
 
-/// Its tokens are repeated to any length. They are real text, since speed can depend on the values.
+/// Its tokens are drawn to any length. They are real text, since speed can depend on the values.
 const SAMPLE: &str = r#"[{"role": "user", "content": "Find last month's invoice from the printers, check it against order 4417, and pay it from the main account if the totals agree."}]"#;
 
 /// Time the backbone on sequences that it has not seen, through the path that scoring takes
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tacit bench --shape qwen3-4b --depth 24 --cached 4000 --tokens 128"
+)]
 pub struct Args {
     /// A built-in name, a folder or a hub id
     #[arg(long, default_value = DEFAULT_MODEL)]
     model: String,
+    /// Make random weights in the shape of this built-in model, and download nothing
+    #[arg(long, value_name = "MODEL", conflicts_with = "model")]
+    shape: Option<String>,
     /// The decoder layers to run [default: all]
     #[arg(long)]
     depth: Option<usize>,
     /// The lengths to time
     #[arg(long, value_delimiter = ',', default_value = "512,2048")]
     tokens: Vec<NonZeroUsize>,
+    /// Put this many tokens, already in the cache, before each sequence
+    #[arg(long, value_name = "TOKENS", default_value_t = 0, conflicts_with = "no_cache")]
+    cached: usize,
+    /// Sequences sent at once in each run
+    #[arg(long, value_name = "N", default_value = "1")]
+    concurrent: NonZeroUsize,
     /// Timed runs of each length, after one warm-up
     #[arg(long, default_value = "3")]
     runs: NonZeroUsize,
@@ -38,37 +51,58 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
+        let mut settings = self.run.settings();
+        if self.cached == 0 {
+            settings.cache_bytes = Some(0);
+        }
+        if let Some(shape) = &self.shape {
+            return self
+                .measure(&Runner::random(shape, self.depth, &settings)?, &Vec::from_iter(0..1000));
+        }
         let model = Model::open(&self.model)?;
         let sample =
             model.renderer().render(&Trajectory::from_json(&Json::parse(SAMPLE.as_bytes())?)?)?;
         let tap = Tap { layer: self.depth.unwrap_or(model.layers()), pooling: Pooling::Last };
-        let mut settings = self.run.settings();
-        settings.cache_bytes = 0;
-        let engine = Engine::load(model, &[tap], &settings)?;
-        let &Runtime { depth, threads, dtype, kernels, context, .. } = engine.runtime();
-        let time = |length: usize| {
-            ensure!(length <= context, "--tokens {length} is more than the context of {context}");
-            let tokens: Vec<_> = sample.token_ids.iter().copied().cycle().take(length).collect();
+        self.measure(Engine::load(model, &[tap], &settings)?.runner(), &sample.token_ids)
+    }
+
+    fn measure(&self, runner: &Runner, vocabulary: &[u32]) -> Result<Status> {
+        let &Runtime { device, depth, threads, dtype, kernels, context, .. } = runner.runtime();
+        let (cached, concurrent) = (self.cached, self.concurrent.get());
+        let longest =
+            self.tokens.iter().max().map_or(0, |tokens| tokens.get()).saturating_add(cached);
+        ensure!(longest <= context, "{longest} tokens are more than the context of {context}");
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut draw = |length| {
+            Vec::from_iter((0..length).map(|_| vocabulary[random.usize(..vocabulary.len())]))
+        };
+        let past = draw(cached);
+        let mut time = |length: usize| {
+            let sequences =
+                Vec::from_iter((0..concurrent).map(|_| [past.clone(), draw(length)].concat()));
             let start = Instant::now();
-            block_on(engine.features(&tokens))?;
-            Ok(start.elapsed().as_secs_f64())
+            block_on(try_join_all(sequences.iter().map(|tokens| runner.features(tokens))))?;
+            anyhow::Ok(start.elapsed().as_secs_f64())
         };
 
         time(self.tokens[0].get())?;
-        for tokens in self.tokens.into_iter().map(usize::from) {
+        for tokens in self.tokens.iter().map(|tokens| tokens.get()) {
             let mut seconds =
                 (0..self.runs.get()).map(|_| time(tokens)).collect::<Result<Vec<_>>>()?;
             seconds.sort_by(f64::total_cmp);
             let median = seconds[seconds.len() / 2];
-            let rate = tokens as f64 / median;
+            let rate = (concurrent * tokens) as f64 / median;
+            let flops = concurrent as f64 * runner.operations(cached, tokens) / median;
             match self.json {
                 true => output::json_line(&json!({
-                    "tokens": tokens, "depth": depth, "threads": threads, "dtype": dtype,
-                    "kernels": kernels, "seconds": seconds, "tokens_per_second": rate,
+                    "tokens": tokens, "cached": cached, "concurrent": concurrent, "depth": depth,
+                    "device": device, "threads": threads, "dtype": dtype, "kernels": kernels,
+                    "seconds": seconds, "tokens_per_second": rate, "flops": flops,
                 }))?,
                 false => output::line(format!(
-                    "{tokens:6} tokens in {median:7.3} s: {rate:5.0} tokens/s ({depth} layers, {dtype}, \
-                     {kernels}, {threads} threads)"
+                    "{concurrent} × {tokens} tokens in {:.1} ms: {rate:.0} tokens/s ({depth} layers, \
+                     {device}, {dtype}, {kernels}, {threads} threads)",
+                    1000.0 * median
                 ))?,
             }
         }

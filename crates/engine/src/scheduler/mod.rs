@@ -1,26 +1,36 @@
 //! The one thread that owns the backbone and its cache, and decides what runs next.
 //!
-//! Each round is one pass over a batch of chunks. The job with the least work left goes first, so
-//! a short request waits for one chunk of a long one, not for all of it.
+//! Each round is one pass over a batch of chunks. Tenants take turns, and of a tenant's jobs the one
+//! with the least work left goes first, so a short request waits for one chunk of a long one.
 
 #[cfg(test)]
 mod tests;
 
+use std::collections::{BTreeSet, HashMap};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::Receiver;
+use std::sync::{Arc, OnceLock};
 
-use tacit_backbone::{Decoder, PAGE_TOKENS, Page};
+use tacit_backbone::{Decoder, Error, PAGE_TOKENS};
 use tacit_readout::Tap;
 
+use crate::budget::Budget;
 use crate::cache::PrefixCache;
 use crate::job::Job;
-use crate::{ScoreError, Settings};
+use crate::{ScoreError, Tenant};
 
 /// The rounds that the oldest job may be passed over in a row, so that none starves.
 const PATIENCE: usize = 3;
 
-/// Started jobs hold their pages, so together they may be only this many contexts long.
-const STARTED_CONTEXTS: usize = 2;
+/// What one pass computed.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Pass {
+    pub sequences: usize,
+    pub tokens: usize,
+}
+
+pub type Observer = Arc<OnceLock<Box<dyn Fn(Pass) + Send + Sync>>>;
 
 pub struct Scheduler {
     decoder: Decoder,
@@ -29,8 +39,10 @@ pub struct Scheduler {
     /// The oldest first.
     jobs: Vec<Job>,
     oldest_passed_over: usize,
-    batch_work: usize,
-    started_limit: usize,
+    /// The work done for each tenant that has jobs.
+    served: HashMap<Tenant, usize>,
+    budget: Budget,
+    pub observer: Observer,
 }
 
 /// The part of a job that runs in one round: from where it is, up to `end`.
@@ -40,15 +52,16 @@ struct Chunk {
 }
 
 impl Scheduler {
-    pub fn new(decoder: Decoder, taps: Vec<Tap>, context: usize, settings: &Settings) -> Self {
+    pub fn new(decoder: Decoder, taps: Vec<Tap>, budget: Budget) -> Self {
         Self {
             decoder,
             taps,
-            cache: PrefixCache::new(settings.cache_bytes),
+            cache: PrefixCache::new(budget.cache_bytes),
             jobs: Vec::new(),
             oldest_passed_over: 0,
-            batch_work: settings.batch_tokens,
-            started_limit: STARTED_CONTEXTS * context + settings.batch_tokens,
+            served: HashMap::new(),
+            budget,
+            observer: Observer::default(),
         }
     }
 
@@ -66,21 +79,40 @@ impl Scheduler {
     fn round(&mut self) {
         self.jobs.retain(|job| !job.is_abandoned());
         self.answer_from_cache();
+        self.enrol_tenants();
         let batch = self.choose_batch();
         if batch.is_empty() {
             return;
         }
         let oldest_ran = batch.iter().any(|chunk| chunk.job == 0);
         self.oldest_passed_over = if oldest_ran { 0 } else { self.oldest_passed_over + 1 };
-        match self.forward(&batch) {
+        let segments: Vec<_> =
+            batch.iter().map(|chunk| self.jobs[chunk.job].segment_to(chunk.end)).collect();
+        let tokens = segments.iter().map(|segment| segment.tokens.len()).sum();
+        match guarded(|| self.decoder.forward(&segments)) {
             Ok(pages) => {
+                self.observer.get().inspect(|tell| tell(Pass { sequences: batch.len(), tokens }));
                 for (chunk, pages) in batch.iter().zip(pages) {
+                    let job = &self.jobs[chunk.job];
+                    *self.served.entry(job.tenant).or_default() +=
+                        self.work(job.position(), chunk.end);
                     self.jobs[chunk.job].advance(pages, &mut self.cache);
                 }
                 self.finish_done();
             }
-            Err(error) => self.fail(&batch, &error),
+            Err(error) => {
+                let failed = batch.iter().map(|chunk| chunk.job).collect::<BTreeSet<_>>();
+                let failed = failed.into_iter().rev().map(|job| self.jobs.remove(job)).collect();
+                self.fail(failed, &error);
+            }
         }
+    }
+
+    /// A tenant that was idle starts level with the least served, so it has no credit saved up.
+    fn enrol_tenants(&mut self) {
+        let least = self.jobs.iter().filter_map(|job| self.served.get(&job.tenant)).min();
+        let served = |tenant| self.served.get(&tenant).or(least).copied().unwrap_or(0);
+        self.served = self.jobs.iter().map(|job| (job.tenant, served(job.tenant))).collect();
     }
 
     /// A job with nothing left to compute does not wait for a pass.
@@ -95,15 +127,21 @@ impl Scheduler {
     }
 
     fn finish_done(&mut self) {
-        for job in self.jobs.extract_if(.., |job| job.next_page().is_none()) {
-            job.finish(&self.taps);
+        let done: Vec<_> = self.jobs.extract_if(.., |job| job.next_page().is_none()).collect();
+        let wanted: Vec<_> = done.iter().flat_map(|job| job.wanted(&self.taps)).collect();
+        match guarded(|| self.decoder.means(&wanted)) {
+            Ok(means) => {
+                let mut means = means.into_iter();
+                done.into_iter().for_each(|job| job.finish(&self.taps, &mut means));
+            }
+            Err(error) => self.fail(done, &error),
         }
     }
 
     fn choose_batch(&mut self) -> Vec<Chunk> {
         let started = self.jobs.iter().filter(|job| job.position() > 0);
         let started_tokens: usize = started.map(Job::length).sum();
-        let (mut batch, mut room) = (Vec::<Chunk>::new(), self.batch_work);
+        let (mut batch, mut room) = (Vec::<Chunk>::new(), self.budget.batch_tokens);
         for index in self.by_priority() {
             let job = &self.jobs[index];
             let (start, length) = (job.position_with(&self.cache), job.length());
@@ -111,12 +149,16 @@ impl Scheduler {
             // A job that ends this round holds nothing after it.
             let newly_started = if job.position() == 0 && end < length { length } else { 0 };
             // The oldest may always start, or a stream of others could keep it out for good.
-            if newly_started > 0 && index > 0 && started_tokens + newly_started > self.started_limit
+            if newly_started > 0
+                && index > 0
+                && started_tokens + newly_started > self.budget.started_tokens()
             {
                 continue;
             }
             // Only the first may be cut short: those before it would wait on work not their own.
-            if end < length && !batch.is_empty() {
+            // A GPU gathers all that a batch attends to, and was warmed up with one context of it.
+            let attended = end + batch.iter().map(|chunk| chunk.end).sum::<usize>();
+            if (end < length || attended > self.budget.context) && !batch.is_empty() {
                 break;
             }
             self.jobs[index].catch_up(&self.cache);
@@ -140,8 +182,10 @@ impl Scheduler {
         let overdue = self.oldest_passed_over >= PATIENCE;
         let mut order: Vec<_> = (0..self.jobs.len()).collect();
         order.sort_by_cached_key(|&index| match &self.jobs[index] {
-            _ if index == 0 && overdue => 0,
-            job => self.work(job.position_with(&self.cache), job.length()),
+            _ if index == 0 && overdue => (0, 0),
+            job => {
+                (self.served[&job.tenant], self.work(job.position_with(&self.cache), job.length()))
+            }
         });
         order
     }
@@ -161,21 +205,16 @@ impl Scheduler {
         end - start + attended / self.decoder.config().attention_break_even()
     }
 
-    fn forward(&self, batch: &[Chunk]) -> Result<Vec<Vec<Page>>, ScoreError> {
-        let segments: Vec<_> =
-            batch.iter().map(|chunk| self.jobs[chunk.job].segment_to(chunk.end)).collect();
-        // The decoder keeps no state, so a panic spoils only this batch.
-        let pages = panic::catch_unwind(AssertUnwindSafe(|| self.decoder.forward(&segments)));
-        let pages =
-            pages.map_err(|_| ScoreError::Internal("the backbone failed on this batch".into()))?;
-        pages.map_err(|error| ScoreError::Internal(error.to_string()))
-    }
-
-    fn fail(&mut self, batch: &[Chunk], error: &ScoreError) {
-        for index in (0..self.jobs.len()).rev() {
-            if batch.iter().any(|chunk| chunk.job == index) {
-                self.jobs.remove(index).answer(Err(error.clone()));
-            }
+    fn fail(&mut self, jobs: Vec<Job>, error: &Error) {
+        if error.is_out_of_memory() {
+            self.cache.shrink();
         }
+        jobs.into_iter().for_each(|job| job.answer(Err(ScoreError::Internal(error.to_string()))));
     }
+}
+
+/// The decoder keeps no state, so a panic spoils only one batch.
+fn guarded<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    let failed = |_| Err(Error::Device("the backbone failed on this batch".into()));
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(failed)
 }

@@ -7,11 +7,10 @@ use std::sync::Arc;
 use fastrand::Rng;
 use futures::channel::oneshot::Receiver;
 use serde_json::Value;
-use tacit_backbone::{Backend, Checkpoint};
+use tacit_backbone::{Backend, Checkpoint, Device, Dtype};
 use tacit_readout::{Features, Pooling};
 
 use super::*;
-use crate::Tenant;
 use crate::job::{Answer, Reading};
 
 const FAMILIES: [&str; 4] = ["llama", "llama3", "qwen2", "qwen3"];
@@ -23,10 +22,19 @@ fn folder(family: &str) -> PathBuf {
 }
 
 fn scheduler(family: &str, cache_bytes: usize, batch_tokens: usize) -> Scheduler {
+    scheduler_on(Backend::Cpu, family, cache_bytes, batch_tokens)
+}
+
+fn scheduler_on(
+    backend: Backend,
+    family: &str,
+    cache_bytes: usize,
+    batch_tokens: usize,
+) -> Scheduler {
     let checkpoint = Checkpoint::open(&folder(family)).unwrap();
-    let decoder = Decoder::load(&checkpoint, &(0..=3).collect(), Backend::Cpu, 1).unwrap();
-    let settings = Settings { cache_bytes, batch_tokens, ..Settings::default() };
-    Scheduler::new(decoder, Tap::grid(0..=3, &[Pooling::Last, Pooling::Mean]), CONTEXT, &settings)
+    let decoder = Decoder::load(&checkpoint, &(0..=3).collect(), backend, 1).unwrap();
+    let budget = Budget { context: CONTEXT, cache_bytes, batch_tokens };
+    Scheduler::new(decoder, Tap::grid(0..=3, &[Pooling::Last, Pooling::Mean]), budget)
 }
 
 impl Scheduler {
@@ -96,9 +104,11 @@ fn chunking_batching_and_caching_change_nothing_and_the_books_balance() {
     let mut cached_tokens = 0;
     for (seed, family) in (0..16).zip(FAMILIES.iter().cycle()) {
         let random = &mut Rng::with_seed(seed);
-        let mut cold = scheduler(family, 0, usize::MAX);
+        let mut cold = scheduler(family, 0, PLENTY);
         let budget = random.choice([0, 100_000, 300_000, PLENTY]).unwrap();
-        let mut busy = scheduler(family, budget, random.choice([1, 64, 150, 600]).unwrap());
+        let backend = [Backend::Cpu, Backend::Tensors(Device::Cpu, Dtype::F32)][seed as usize / 8];
+        let mut busy =
+            scheduler_on(backend, family, budget, random.choice([1, 64, 150, 600]).unwrap());
         let (trunk, mut waiting) = (tokens(random, 200), Vec::new());
         for _ in 0..24 {
             let (shared, own) = (near_a_page_edge(random), near_a_page_edge(random) - 1);
@@ -207,7 +217,7 @@ fn started_jobs_hold_a_bounded_number_of_tokens() {
         answer
     }));
     let started = scheduler.jobs.iter().filter(|job| job.position() > 0).map(Job::length);
-    assert!((CONTEXT + 1..=scheduler.started_limit).contains(&started.sum()));
+    assert!((CONTEXT + 1..=scheduler.budget.started_tokens()).contains(&started.sum()));
     assert!(answers.into_iter().all(|answer| scheduler.wait_for(answer).is_ok()));
 }
 
@@ -232,4 +242,24 @@ fn a_pass_that_fails_spoils_only_its_own_batch() {
     let (sound, broken) = (scheduler.submit(&[7; 100]), scheduler.submit(&[u32::MAX; 32]));
     assert!(matches!(scheduler.wait_for(broken), Err(ScoreError::Internal(_))));
     assert!(scheduler.wait_for(sound).is_ok());
+}
+
+#[test]
+fn running_out_of_memory_fails_its_own_jobs_and_frees_half_the_cache() {
+    let (mut scheduler, random) = (scheduler("llama", PLENTY, 32), &mut Rng::with_seed(1));
+    scheduler.read(&tokens(random, 256));
+    let [failed, waiting] = [40, 50].map(|length| scheduler.submit(&tokens(random, length)));
+    let batch = vec![scheduler.jobs.remove(0)];
+    scheduler.fail(batch, &Error::Device("CUDA_ERROR_OUT_OF_MEMORY".into()));
+    assert_eq!(scheduler.cache.audit().len(), 4);
+    assert!(scheduler.wait_for(failed).is_err() && scheduler.wait_for(waiting).is_ok());
+}
+
+#[test]
+fn a_tenant_with_a_flood_of_short_jobs_gets_only_its_share() {
+    let (mut scheduler, random) = (scheduler("llama", 0, 32), &mut Rng::with_seed(1));
+    let _flood = Vec::from_iter((0..100).map(|_| scheduler.submit(&tokens(random, 32))));
+    let mut other = scheduler.submit_as(Tenant::named(b"other"), &tokens(random, 64), &[64]);
+    (0..8).for_each(|_| scheduler.round());
+    assert!(other.try_recv().unwrap().is_some());
 }

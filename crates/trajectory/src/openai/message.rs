@@ -19,6 +19,7 @@ impl<'a> MessageReader<'a> {
     }
 
     pub fn read_system_prompt(mut self, content: &Json) -> Result<Message> {
+        self.message.sent = Json::object([("content", content.clone())]);
         self.read_content(content, "system".into())?;
         Ok(self.message)
     }
@@ -26,6 +27,7 @@ impl<'a> MessageReader<'a> {
     pub fn read(mut self, json: &Json, open_calls: &mut OpenCalls) -> Result<Message> {
         let path = format!("messages[{}]", self.message.index.unwrap_or_default());
         let mut fields = Fields::of(json, path)?;
+        self.message.sent = json.clone();
         self.message.role = read_role(&mut fields)?;
         self.message.name =
             fields.string("name")?.filter(|name| !name.is_empty()).map(String::from);

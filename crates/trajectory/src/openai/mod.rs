@@ -87,7 +87,7 @@ fn read_request<'a>(json: &'a Json, trajectory: &mut Trajectory) -> Result<&'a [
         InputError::invalid("messages", format!("is {}; it must be an array", messages.kind()))
     })?;
     for (path, tool) in request.list("tools")?.chain(request.list("functions")?) {
-        trajectory.tools.push(read_tool(Fields::of(tool, path)?)?);
+        trajectory.tools.push(read_tool(tool, path)?);
     }
     if let Some(prompt) = request.take("system") {
         let reader = MessageReader::new(None, &mut trajectory.warnings);
@@ -127,7 +127,8 @@ fn holds_message(value: &Json) -> bool {
 }
 
 /// A function or custom tool, wrapped in its type or, as the legacy `functions` are, bare.
-fn read_tool(mut outer: Fields) -> Result<Tool, InputError> {
+fn read_tool(json: &Json, path: String) -> Result<Tool, InputError> {
+    let mut outer = Fields::of(json, path)?;
     let kind = outer.string("type")?.filter(|kind| !["function", "custom"].contains(kind));
     let (mut definition, mut other_fields) = match unwrap_definition(&mut outer)? {
         Some(inner) => (inner, outer.leftovers()),
@@ -150,6 +151,7 @@ fn read_tool(mut outer: Fields) -> Result<Tool, InputError> {
         description,
         parameters: parameters.cloned(),
         other_fields: other_fields.collect(),
+        sent: json.clone(),
     })
 }
 

@@ -17,7 +17,12 @@ fn the_text_and_each_parallel_call_are_parts_of_their_own() {
         let parts = &window.reads.last().unwrap().parts;
         let texts: Vec<_> =
             parts.iter().map(|part| backbone.decode(&window.tokens[part.tokens.clone()])).collect();
-        assert_eq!([texts[0].trim_start(), &texts[1]], ["On it\n", "Action 1: view {\"id\": 7}\n"], "{}", backbone.name);
+        assert_eq!(
+            [texts[0].trim_start(), &texts[1]],
+            ["On it\n", "Action 1: view {\"id\": 7}\n"],
+            "{}",
+            backbone.name
+        );
         assert!(
             texts[2].starts_with("Action 2: wipe {}") && parts[2].tokens.end == window.tokens.len()
         );

@@ -9,10 +9,13 @@ mod avx2;
 mod dense;
 mod isa;
 mod matrix;
+mod means;
 mod panel_page;
 mod quantize;
 mod rowwise;
 mod tile;
+
+use std::ops::Range;
 
 use candle_core::{Result, Tensor, bail};
 use rayon::prelude::*;
@@ -21,9 +24,10 @@ use self::dense::Dense;
 pub use self::isa::Isa;
 use self::matrix::Borrowed;
 pub use self::panel_page::PanelPage;
-use super::{Kernels, KeyValues, Linear};
-use crate::PAGE_TOKENS;
+use super::paged::{Paged, PagedAttention};
+use super::{Attention, Kernels, KeyValues, Linear, Sequence};
 use crate::rope::Rotation;
+use crate::{Config, PAGE_TOKENS};
 
 /// The arithmetic of the dense layers, and of queries against keys. All else is f32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +72,21 @@ impl Kernels for Cpu {
         rowwise::rope(x.rows()?, cos.rows()?, sin.rows()?)
     }
 
+    fn attention<'a>(
+        &'a self,
+        config: &'a Config,
+        _depth: usize,
+        sequences: &'a [Sequence<'a>],
+    ) -> Result<Box<dyn Attention + 'a>> {
+        Ok(Box::new(PagedAttention::new(self, config.head_width, sequences)))
+    }
+
+    fn means(&self, pages: &[&Tensor], spans: &[Range<usize>]) -> Result<Tensor> {
+        means::means(pages, spans)
+    }
+}
+
+impl Paged for Cpu {
     fn key_values(
         &self,
         keys: &Tensor,
@@ -86,7 +105,7 @@ impl Kernels for Cpu {
     fn attend(&self, queries: &Tensor, pages: &[&KeyValues], start: usize) -> Result<Tensor> {
         let pages = pages.iter().map(|page| match page {
             KeyValues::Panels(page) => Ok(page),
-            KeyValues::Plain { .. } => bail!("a page of other kernels"),
+            _ => bail!("a page of other kernels"),
         });
         let pages: Vec<_> = pages.collect::<Result<_>>()?;
         attention::attend(*self, Borrowed::new(queries).rows()?, &pages, start)

@@ -1,0 +1,150 @@
+//! Where a decoder runs, and in what arithmetic.
+
+use std::fmt::{self, Display, Formatter};
+use std::str::FromStr;
+
+use candle_core::DType;
+use serde::{Serialize, Serializer};
+
+use crate::kernels::{Cpu, Kernels, Precision, Reference, Tensors};
+use crate::{Error, Result, hardware};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// The first GPU that this build can use, or else the CPU.
+    #[default]
+    Auto,
+    Cpu,
+    Cuda(usize),
+    Metal,
+}
+
+/// The arithmetic of the dense layers, whatever type the weights were saved in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Dtype {
+    /// f32 on the CPU, and bf16 on a GPU.
+    #[default]
+    Auto,
+    F32,
+    I16,
+    Bf16,
+    F16,
+}
+
+/// Which kernels a decoder runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Tuned for the CPU, in f32.
+    Cpu,
+    /// Tuned for the CPU, with most multiplications in 16-bit integers.
+    CpuI16,
+    /// Plain candle operations: slow, and easy to check by reading.
+    Reference,
+    /// The tensor code that GPUs run. It runs on the CPU too, which is how it is tested.
+    Tensors(Device, Dtype),
+}
+
+impl Backend {
+    /// Settles both `auto`s. A device that is asked for by name must be there.
+    pub fn choose(device: Device, dtype: Dtype) -> Result<Self> {
+        let device = match device {
+            Device::Auto if dtype == Dtype::I16 => Device::Cpu,
+            Device::Auto => hardware::first_gpu().unwrap_or(Device::Cpu),
+            named => hardware::open(named).map(|_| named)?,
+        };
+        match (device, dtype) {
+            (Device::Cpu, Dtype::Auto | Dtype::F32) => Ok(Self::Cpu),
+            (Device::Cpu, Dtype::I16) => Ok(Self::CpuI16),
+            (_, Dtype::I16) => Err(Error::Device(format!(
+                "i16 is for the CPU; on {device}, use --dtype bf16, f16 or f32"
+            ))),
+            (_, Dtype::Auto) => Ok(Self::Tensors(device, Dtype::Bf16)),
+            _ => Ok(Self::Tensors(device, dtype)),
+        }
+    }
+
+    pub fn device(self) -> Device {
+        if let Self::Tensors(device, _) = self { device } else { Device::Cpu }
+    }
+
+    pub fn dtype(self) -> Dtype {
+        match self {
+            Self::Cpu | Self::Reference => Dtype::F32,
+            Self::CpuI16 => Dtype::I16,
+            Self::Tensors(_, dtype) => dtype,
+        }
+    }
+
+    pub(crate) fn kernels(self) -> Result<Box<dyn Kernels>> {
+        Ok(match self {
+            Self::Cpu => Box::new(Cpu::new(Precision::F32)),
+            Self::CpuI16 => Box::new(Cpu::new(Precision::I16)),
+            Self::Reference => Box::new(Reference),
+            Self::Tensors(device, dtype) => {
+                let dtype = match dtype {
+                    Dtype::Bf16 => DType::BF16,
+                    Dtype::F16 => DType::F16,
+                    _ => DType::F32,
+                };
+                Box::new(Tensors { device: hardware::open(device)?, dtype })
+            }
+        })
+    }
+}
+
+impl FromStr for Device {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> std::result::Result<Self, Self::Err> {
+        let numbered = || Some(Self::Cuda(name.strip_prefix("cuda:")?.parse().ok()?));
+        match name {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(0)),
+            "metal" => Ok(Self::Metal),
+            _ => numbered().ok_or("use auto, cpu, cuda, cuda:N or metal"),
+        }
+    }
+}
+
+impl Display for Device {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Auto => out.write_str("auto"),
+            Self::Cpu => out.write_str("cpu"),
+            Self::Cuda(ordinal) => write!(out, "cuda:{ordinal}"),
+            Self::Metal => out.write_str("metal"),
+        }
+    }
+}
+
+impl FromStr for Dtype {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> std::result::Result<Self, Self::Err> {
+        let all = [Self::Auto, Self::F32, Self::I16, Self::Bf16, Self::F16];
+        let found = all.into_iter().find(|dtype| dtype.to_string() == name);
+        found.ok_or("use auto, f32, bf16, f16 or, on the CPU, i16")
+    }
+}
+
+impl Display for Dtype {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Serialize for Device {
+    fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+impl Serialize for Dtype {
+    fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}

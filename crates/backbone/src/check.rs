@@ -1,0 +1,126 @@
+//! A self-test: a backend's kernels, and a small decoder on them, against the CPU reference.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use candle_core::{DType, Device, Tensor};
+use serde::Serialize;
+
+use crate::kernels::Kernels;
+use crate::rope::Rotation;
+use crate::{Backend, Checkpoint, Config, Decoder, Dtype, PAGE_TOKENS, Page, Result};
+use crate::{Segment, Spans};
+
+/// Qwen3's features and width of head, at a size that the reference runs in a blink.
+const SMALL_DECODER: &str = r#"{
+    "model_type": "qwen3", "num_hidden_layers": 2, "hidden_size": 128, "intermediate_size": 256,
+    "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 128, "vocab_size": 256,
+    "max_position_embeddings": 1024
+}"#;
+const DEPTH: usize = 2;
+
+/// Past a tile of queries, and ending inside a page.
+const LONGEST: usize = 549;
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    pub name: &'static str,
+    /// The worst row's distance from the reference's, over the length of that.
+    pub error: f32,
+    pub tolerance: f32,
+    pub passed: bool,
+}
+
+pub fn check(backend: Backend) -> Result<Vec<Comparison>> {
+    let tolerance = match backend.dtype() {
+        Dtype::F32 => 1e-4,
+        Dtype::I16 => 2e-3,
+        Dtype::F16 => 1e-2,
+        _ => 5e-2,
+    };
+    let compare = |((name, ours), (_, expected)): (Outcome, Outcome)| {
+        let errors = ours.iter().zip(&expected).map(|(a, b)| relative_error(a, b));
+        // NaN is the worst of all.
+        let error = errors.map(f32::abs).max_by(f32::total_cmp).unwrap_or(f32::NAN);
+        let passed = error <= tolerance && ours.len() == expected.len();
+        Comparison { name, error, tolerance, passed }
+    };
+    let outcomes = |backend: Backend, is_split| -> Result<Vec<_>> {
+        let mut outcomes = kernel_outcomes(&*backend.kernels()?)?;
+        outcomes.extend(decoder_outcomes(backend, is_split)?);
+        Ok(outcomes)
+    };
+    let (ours, expected) = (outcomes(backend, true)?, outcomes(Backend::Reference, false)?);
+    Ok(ours.into_iter().zip(expected).map(compare).collect())
+}
+
+type Outcome = (&'static str, Vec<Vec<f32>>);
+
+fn kernel_outcomes(kernels: &dyn Kernels) -> Result<Vec<Outcome>> {
+    let ((device, dtype), mut random) = (kernels.storage(), fastrand::Rng::with_seed(1));
+    let mut matrix = |rows: usize, width: usize| {
+        let values = (0..rows * width).map(|_| random.f32() - 0.5).collect();
+        Tensor::from_vec(values, (rows, width), &Device::Cpu)?.to_dtype(dtype)?.to_device(device)
+    };
+    let (x, gate, up) = (matrix(37, 256)?, matrix(96, 256)?, matrix(96, 256)?);
+    let (bias, norm) = (matrix(1, 96)?.squeeze(0)?, matrix(1, 128)?.squeeze(0)?);
+    // Far positions, which tables of less than f32 would get wrong.
+    let frequencies = Config::from_json(SMALL_DECODER)?.rope.frequencies(128);
+    let rotation = Rotation::new(&frequencies, &Vec::from_iter(30_000..30_037), device)?;
+    let outputs = [
+        ("linear", kernels.linear(up.clone(), Some(bias))?.apply(&x, Some(&matrix(37, 96)?))?),
+        ("swiglu", kernels.swiglu(gate, up)?.apply(&x, None)?),
+        ("norm", kernels.rms_norm(&x, &norm, 1e-6)?),
+        ("rope", kernels.rope(&x, &rotation)?),
+    ];
+    let copied = |(name, x): (_, Tensor)| Ok((name, x.to_dtype(DType::F32)?.to_vec2()?));
+    outputs.into_iter().map(copied).collect()
+}
+
+/// Unless `is_split`, every sequence is run alone and whole, which is what the others must equal.
+fn decoder_outcomes(backend: Backend, is_split: bool) -> Result<Vec<Outcome>> {
+    let checkpoint = Checkpoint::random(Config::from_json(SMALL_DECODER)?);
+    let decoder = Decoder::load(&checkpoint, &[DEPTH].into(), backend, 1)?;
+    let mut random = fastrand::Rng::with_seed(2);
+    let tokens: Vec<_> = (0..LONGEST).map(|_| random.u32(..256)).collect();
+    // Each range continues `past` from its own start. Returns each one's pages, with that past.
+    let run = |past: &[Arc<Page>], ranges: &[Range<usize>]| -> Result<Vec<Vec<Arc<Page>>>> {
+        let segment = |range: &Range<usize>| Segment {
+            past: &past[..range.start / PAGE_TOKENS],
+            tokens: &tokens[range.clone()],
+        };
+        let segments: Vec<_> = ranges.iter().map(segment).collect();
+        let whole = |(segment, new): (&Segment, Vec<Page>)| {
+            segment.past.iter().cloned().chain(new.into_iter().map(Arc::new)).collect()
+        };
+        Ok(segments.iter().zip(decoder.forward(&segments)?).map(whole).collect())
+    };
+    let alone = |past: &[_], range| Result::Ok(run(past, &[range])?.remove(0));
+
+    let whole = alone(&[], 0..LONGEST)?;
+    let batch = |ranges: &[Range<usize>]| match is_split {
+        true => run(&whole, ranges),
+        false => ranges.iter().map(|range| alone(&[], 0..range.end)).collect(),
+    };
+    let mut chunked = Vec::new();
+    for chunk in if is_split { vec![0..32, 32..160, 160..161] } else { vec![0..161; 1] } {
+        chunked = alone(&chunked, chunk)?;
+    }
+    let states = |sequences: &[Vec<Arc<Page>>]| {
+        sequences.iter().flatten().flat_map(|page| page.states(DEPTH)).flatten().collect()
+    };
+    let spans = vec![0..LONGEST, 30..70, LONGEST - 1..LONGEST];
+    Ok(vec![
+        ("decoder", states(std::slice::from_ref(&whole))),
+        ("ragged", states(&batch(&[0..45, 0..1, 0..130, 0..32])?)),
+        ("chunked", states(&[chunked])),
+        ("cached", states(&batch(&[96..101, 0..40, 0..3, 32..99, 64..65])?)),
+        ("pooling", decoder.means(&[Spans { pages: &whole, layer: DEPTH, spans }])?),
+    ])
+}
+
+fn relative_error(actual: &[f32], expected: &[f32]) -> f32 {
+    let distance: f32 = actual.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+    (distance / expected.iter().map(|value| value * value).sum::<f32>()).sqrt()
+}

@@ -1,0 +1,194 @@
+//! Causal attention over a [`Workspace`], in memory that is linear in length.
+
+use candle_core::{Result, Tensor};
+use candle_nn::ops;
+
+use super::Tensors;
+use super::workspace::Workspace;
+use crate::Config;
+use crate::kernels::reference::by_head;
+use crate::kernels::{Attention, KeyValues, Sequence};
+
+/// Queries taken at once, so that scores and masks are this tall however long the sequence.
+const TILE_ROWS: usize = 512;
+
+/// The widths that Metal has both of its attention kernels for.
+const SDPA_HEAD_WIDTHS: [usize; 5] = [32, 64, 96, 128, 256];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    /// Two matrix products and a softmax, for each tile.
+    Products,
+    /// Metal's fused kernel, for each tile.
+    Sdpa,
+    /// One kernel for the whole ragged batch.
+    #[cfg(feature = "flash-attn")]
+    Flash,
+}
+
+impl Method {
+    pub fn best(kernels: &Tensors) -> Self {
+        #[cfg(feature = "flash-attn")]
+        if kernels.device.is_cuda() && kernels.dtype != candle_core::DType::F32 {
+            return Self::Flash;
+        }
+        if kernels.device.is_metal() { Self::Sdpa } else { Self::Products }
+    }
+
+    fn takes(self, head_width: usize) -> bool {
+        match self {
+            Self::Products => true,
+            Self::Sdpa => SDPA_HEAD_WIDTHS.contains(&head_width),
+            #[cfg(feature = "flash-attn")]
+            Self::Flash => head_width.is_multiple_of(8) && head_width <= 256,
+        }
+    }
+}
+
+pub struct PackedAttention<'a> {
+    config: &'a Config,
+    sequences: &'a [Sequence<'a>],
+    workspace: Workspace,
+    method: Method,
+    causality: Causality,
+}
+
+/// What keeps each query from later keys. It is made once for a pass.
+enum Causality {
+    /// Row `i` sees every column but the last `rows - 1 - i`, so each tile's mask is a corner of it.
+    Mask(Tensor),
+    /// Where each sequence's queries start, and its keys.
+    #[cfg(feature = "flash-attn")]
+    Offsets([Tensor; 2]),
+}
+
+impl<'a> PackedAttention<'a> {
+    pub fn new(
+        kernels: &Tensors,
+        config: &'a Config,
+        depth: usize,
+        sequences: &'a [Sequence],
+    ) -> Result<Self> {
+        let workspace = Workspace::new(kernels, config, depth, sequences)?;
+        let method = Some(Method::best(kernels)).filter(|method| method.takes(config.head_width));
+        let method = method.unwrap_or(Method::Products);
+        let causality = match method {
+            #[cfg(feature = "flash-attn")]
+            Method::Flash => {
+                let offsets = |ends: Vec<usize>| {
+                    let offsets = [0].into_iter().chain(ends).map(|offset| offset as u32);
+                    Tensor::from_iter(offsets, &kernels.device)
+                };
+                Causality::Offsets([
+                    offsets(sequences.iter().map(|own| own.first_row + own.rows).collect())?,
+                    offsets(workspace.places.iter().map(|place| place.end).collect())?,
+                ])
+            }
+            _ => {
+                let [rows, tokens] = longest(sequences);
+                Causality::Mask(mask(kernels, rows.min(TILE_ROWS), tokens)?)
+            }
+        };
+        Ok(Self { config, sequences, workspace, method, causality })
+    }
+
+    fn scale(&self) -> f64 {
+        (self.config.head_width as f64).powf(-0.5)
+    }
+
+    fn by_tiles(&self, queries: &Tensor, key_values: [Tensor; 2], mask: &Tensor) -> Result<Tensor> {
+        let (head_width, mut tiles) = (self.config.head_width, Vec::new());
+        let (mask_rows, mask_columns) = mask.dims2()?;
+        for (sequence, place) in self.sequences.iter().zip(&self.workspace.places) {
+            let own = |all: &Tensor| by_head(&all.narrow(0, place.start, place.len())?, head_width);
+            let keys = own(&key_values[0])?.contiguous()?;
+            let values = own(&key_values[1])?.contiguous()?;
+            for row in (0..sequence.rows).step_by(TILE_ROWS) {
+                let rows = TILE_ROWS.min(sequence.rows - row);
+                let seen = sequence.start() + row + rows;
+                let queries = queries.narrow(0, sequence.first_row + row, rows)?;
+                let attended = self.tile(
+                    &by_head(&queries, head_width)?.contiguous()?,
+                    [keys.narrow(1, 0, seen)?, values.narrow(1, 0, seen)?],
+                    &mask.narrow(0, mask_rows - rows, rows)?.narrow(
+                        1,
+                        mask_columns - seen,
+                        seen,
+                    )?,
+                )?;
+                tiles.push(attended.transpose(0, 1)?.reshape(queries.shape())?);
+            }
+        }
+        Tensor::cat(&tiles, 0)
+    }
+
+    /// All are `[heads, tokens, head_width]`, with fewer heads for the keys and values.
+    fn tile(&self, queries: &Tensor, [keys, values]: [Tensor; 2], mask: &Tensor) -> Result<Tensor> {
+        let ((heads, rows, head_width), (kv_heads, seen, _)) = (queries.dims3()?, keys.dims3()?);
+        if self.method == Method::Sdpa {
+            // Its own causal mode can leave later keys unmasked, and it ignores a mask's offset.
+            let mask = mask.force_contiguous()?.broadcast_as((1, heads, rows, seen))?;
+            let (keys, values) = (keys.unsqueeze(0)?, values.unsqueeze(0)?);
+            let (queries, scale) = (queries.unsqueeze(0)?, self.scale() as f32);
+            return ops::sdpa(&queries, &keys, &values, Some(&mask), false, scale, 1.0)?.squeeze(0);
+        }
+        // Query heads that share a key head are stacked, so that no key is repeated.
+        let stacked = (queries.reshape((kv_heads, (), head_width))? * self.scale())?;
+        let scores = stacked.matmul(&keys.t()?)?.reshape((heads, rows, seen))?;
+        let weights = ops::softmax_last_dim(&scores.broadcast_add(mask)?)?;
+        weights.reshape((kv_heads, (), seen))?.matmul(&values)?.reshape(queries.shape())
+    }
+
+    /// Its causal mask is aligned at the last key, which suits queries that follow a past.
+    #[cfg(feature = "flash-attn")]
+    fn flash(&self, [q, k, v]: [&Tensor; 3], offsets: &[Tensor; 2]) -> Result<Tensor> {
+        let heads = |x: &Tensor| x.reshape((x.dim(0)?, (), self.config.head_width));
+        let ([rows, tokens], scale) = (longest(self.sequences), self.scale() as f32);
+        let (queries, keys, values) = (heads(q)?, heads(k)?, heads(v)?);
+        let attended = candle_flash_attn::flash_attn_varlen(
+            &queries,
+            &keys,
+            &values,
+            &offsets[0],
+            &offsets[1],
+            rows,
+            tokens,
+            scale,
+            true,
+        )?;
+        attended.reshape(q.shape())
+    }
+}
+
+impl Attention for PackedAttention<'_> {
+    fn attend(&mut self, layer: usize, [queries, keys, values]: [&Tensor; 3]) -> Result<Tensor> {
+        let all = self.workspace.write(layer, keys, values)?;
+        match &self.causality {
+            Causality::Mask(mask) => self.by_tiles(queries, all, mask),
+            #[cfg(feature = "flash-attn")]
+            Causality::Offsets(offsets) => self.flash([queries, &all[0], &all[1]], offsets),
+        }
+    }
+
+    fn into_pages(self: Box<Self>) -> Result<Vec<Vec<KeyValues>>> {
+        self.workspace.new_pages(self.sequences)
+    }
+}
+
+/// The most new tokens that a sequence has, and the most in all.
+fn longest(sequences: &[Sequence]) -> [usize; 2] {
+    sequences.iter().fold([0, 0], |[rows, tokens], sequence| {
+        [rows.max(sequence.rows), tokens.max(sequence.start() + sequence.rows)]
+    })
+}
+
+/// What to add to the scores of the last `rows` of `tokens` positions.
+fn mask(kernels: &Tensors, rows: usize, tokens: usize) -> Result<Tensor> {
+    let positions = Tensor::arange(0, tokens as u32, &kernels.device)?;
+    let queries = positions.narrow(0, tokens - rows, rows)?.unsqueeze(1)?;
+    let is_seen = positions.unsqueeze(0)?.broadcast_le(&queries)?;
+    let filled = |value: f32| {
+        Tensor::new(value, &kernels.device)?.to_dtype(kernels.dtype)?.broadcast_as((rows, tokens))
+    };
+    is_seen.where_cond(&filled(0.0)?, &filled(f32::NEG_INFINITY)?)
+}

@@ -1,0 +1,131 @@
+//! Tensors read from safetensors files, a block at a time.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use candle_core::{DType, Device, Tensor};
+use safetensors::tensor::{Dtype, Metadata};
+use sha2::{Digest, Sha256};
+
+use crate::checkpoint::spellings;
+use crate::{Checkpoint, Error, Result};
+
+const BLOCK_VALUES: usize = 4 << 20;
+
+/// Reads tensors by name onto a device, and keeps a digest of all that it has read.
+///
+/// Files are read in blocks, and not mapped, so that only the kept copy of a weight is resident.
+pub(crate) struct WeightReader<'a> {
+    checkpoint: &'a Checkpoint,
+    device: Device,
+    shards: HashMap<PathBuf, Shard>,
+    digest: Sha256,
+    random: fastrand::Rng,
+}
+
+impl<'a> WeightReader<'a> {
+    pub fn new(checkpoint: &'a Checkpoint, device: &Device) -> Self {
+        Self {
+            checkpoint,
+            device: device.clone(),
+            shards: HashMap::new(),
+            digest: Sha256::new_with_prefix(checkpoint.config().fingerprint()),
+            random: fastrand::Rng::with_seed(0),
+        }
+    }
+
+    /// The tensor in `dtype`, or else in the type that it was saved in.
+    pub fn read(&mut self, name: &str, shape: &[usize], dtype: Option<DType>) -> Result<Tensor> {
+        let (path, saved) = self.seek(name, shape)?;
+        let (dtype, count) = (dtype.unwrap_or(saved), shape.iter().product());
+        let tensor = Tensor::zeros(count, dtype, &self.device)?;
+        let mut bytes = Vec::new();
+        for start in (0..count).step_by(BLOCK_VALUES) {
+            let values = BLOCK_VALUES.min(count - start);
+            bytes.resize(values * saved.size_in_bytes(), 0);
+            match path.as_ref().and_then(|path| Some((path, self.shards.get_mut(path)?))) {
+                Some((path, shard)) => {
+                    shard.file.read_exact(&mut bytes).map_err(|error| Error::file(path, error))?;
+                }
+                None => randomise(&mut self.random, &mut bytes, shape),
+            }
+            self.digest.update(&bytes);
+            let block = Tensor::from_raw_buffer(&bytes, saved, &[values], &Device::Cpu)?;
+            tensor.slice_set(&block.to_dtype(dtype)?.to_device(&self.device)?, 0, start)?;
+        }
+        Ok(tensor.reshape(shape)?)
+    }
+
+    pub fn digest_so_far(&self) -> String {
+        hex::encode(&self.digest.clone().finalize()[..16])
+    }
+
+    /// Moves to the start of a tensor, and gives its file, if it has one, and its type.
+    fn seek(&mut self, name: &str, shape: &[usize]) -> Result<(Option<PathBuf>, DType)> {
+        let Some(folder) = &self.checkpoint.folder else { return Ok((None, DType::BF16)) };
+        let bad = |problem: String| Error::Weights { name: name.to_owned(), problem };
+        let missing = || bad("is not in the checkpoint".into());
+        let path = folder.join(self.checkpoint.file_holding(name).ok_or_else(missing)?);
+        let unreadable = |error| Error::file(&path, error);
+        let shard = match self.shards.entry(path.clone()) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(slot) => slot.insert(Shard::open(&path).map_err(unreadable)?),
+        };
+        let info = spellings(name).iter().find_map(|name| shard.header.info(name)).cloned();
+        let info = info.ok_or_else(missing)?;
+        if info.shape != shape {
+            return Err(bad(format!("has shape {:?}; config.json implies {shape:?}", info.shape)));
+        }
+        let dtype = match info.dtype {
+            Dtype::F32 => DType::F32,
+            Dtype::F16 => DType::F16,
+            Dtype::BF16 => DType::BF16,
+            other => return Err(bad(format!("is {other}; use f32, f16 or bf16 weights"))),
+        };
+        let start = shard.data_start + info.data_offsets.0 as u64;
+        shard.file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
+        Ok((Some(path), dtype))
+    }
+}
+
+/// Random bf16 fractions under one exponent, which keeps states of an ordinary size at any depth.
+fn randomise(random: &mut fastrand::Rng, bytes: &mut [u8], shape: &[usize]) {
+    const SIGN: u16 = 0x8000;
+    const FRACTION: u16 = 0x7f;
+    const EXPONENT_OF_ONE: u16 = 127;
+    let (free_bits, exponent) = match *shape {
+        [_, inputs] => (SIGN | FRACTION, EXPONENT_OF_ONE - 1 - inputs.ilog2() as u16 / 2),
+        _ => (FRACTION, EXPONENT_OF_ONE),
+    };
+    random.fill(bytes);
+    for value in bytes.as_chunks_mut().0 {
+        *value = (u16::from_le_bytes(*value) & free_bits | exponent << 7).to_le_bytes();
+    }
+}
+
+struct Shard {
+    file: File,
+    header: Metadata,
+    data_start: u64,
+}
+
+impl Shard {
+    fn open(path: &Path) -> io::Result<Self> {
+        let damaged = || io::Error::other("it is not a whole safetensors file; fetch it again");
+        let mut file = File::open(path)?;
+        let file_length = file.metadata()?.len();
+        let mut prefix = [0; 8];
+        file.read_exact(&mut prefix).map_err(|_| damaged())?;
+        let header_length = u64::from_le_bytes(prefix);
+        let header = io::BufReader::new((&file).take(header_length));
+        let header: Metadata = serde_json::from_reader(header).map_err(|_| damaged())?;
+        let data_start = header_length.saturating_add(8);
+        if file_length.checked_sub(data_start) != Some(header.data_len() as u64) {
+            return Err(damaged());
+        }
+        Ok(Self { file, header, data_start })
+    }
+}

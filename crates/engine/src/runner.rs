@@ -1,0 +1,153 @@
+//! A decoder on a thread of its own: tokens in, features out.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::slice;
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+
+use serde::Serialize;
+use tacit_backbone::{Backend, Checkpoint, Comparison, Config, Decoder};
+use tacit_readout::{Features, Tap};
+use tacit_trajectory::Overflow;
+
+use crate::budget::Budget;
+use crate::job::{Job, Reading};
+use crate::scheduler::{Observer, Scheduler};
+use crate::{Device, Dtype, LoadError, Pass, ScoreError, Settings, Tenant, catalog};
+
+/// Past this, attention costs far more than a second window would.
+const DEFAULT_CONTEXT_LIMIT: usize = 32_768;
+
+pub struct Runner {
+    runtime: Runtime,
+    config: Config,
+    pub(crate) taps: BTreeSet<Tap>,
+    pub(crate) digests: Vec<String>,
+    observer: Observer,
+    jobs: Sender<Job>,
+    worker: JoinHandle<()>,
+}
+
+/// The settings that a backbone came to run with.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Runtime {
+    pub device: Device,
+    pub dtype: Dtype,
+    pub kernels: &'static str,
+    pub threads: usize,
+    /// The number of decoder layers loaded.
+    pub depth: usize,
+    pub context: usize,
+    pub overflow: Overflow,
+    pub cache_bytes: usize,
+    pub batch_tokens: usize,
+}
+
+/// Compares the device that `settings` choose with the CPU reference.
+pub fn check_device(settings: &Settings) -> Result<(Device, Dtype, Vec<Comparison>), LoadError> {
+    let backend = Backend::choose(settings.device, settings.dtype)?;
+    Ok((backend.device(), backend.dtype(), tacit_backbone::check(backend)?))
+}
+
+impl Runner {
+    /// Random weights in the shape of a built-in model, which needs no download. It reads the last
+    /// token after `depth` layers, or after all.
+    pub fn random(
+        name: &str,
+        depth: Option<usize>,
+        settings: &Settings,
+    ) -> Result<Self, LoadError> {
+        let config = catalog::shape(name)?;
+        let tap =
+            Tap { layer: depth.unwrap_or(config.layers), pooling: tacit_readout::Pooling::Last };
+        Self::start(|| Ok(Checkpoint::random(config)), &[tap], settings)
+    }
+
+    /// Every pass serves all of `taps`, and stops at the deepest. The checkpoint is opened only
+    /// once the device is known to be there, since that may take a download.
+    pub(crate) fn start(
+        open: impl FnOnce() -> Result<Checkpoint, LoadError>,
+        taps: &[Tap],
+        settings: &Settings,
+    ) -> Result<Self, LoadError> {
+        let backend = Backend::choose(settings.device, settings.dtype)?;
+        let checkpoint = open()?;
+        let config = checkpoint.config().clone();
+        let context =
+            settings.context.map_or(config.context.min(DEFAULT_CONTEXT_LIMIT), usize::from);
+        if context > config.context {
+            return Err(LoadError::Settings(format!(
+                "--context is {context}, and the backbone was trained for {} tokens",
+                config.context
+            )));
+        }
+        let layers = taps.iter().map(|tap| tap.layer).collect();
+        let decoder = Decoder::load(&checkpoint, &layers, backend, settings.threads.get())?;
+        let budget = Budget::new(&decoder, context, settings)?;
+        let runtime = Runtime {
+            device: backend.device(),
+            dtype: backend.dtype(),
+            kernels: decoder.kernels(),
+            threads: decoder.threads(),
+            depth: layers.last().copied().unwrap_or(0),
+            context,
+            overflow: settings.overflow,
+            cache_bytes: budget.cache_bytes,
+            batch_tokens: budget.batch_tokens,
+        };
+        let (digests, taps) = (decoder.digests().to_vec(), BTreeSet::from_iter(taps.to_vec()));
+        let scheduler = Scheduler::new(decoder, taps.iter().copied().collect(), budget);
+        let (observer, (jobs, arrivals)) = (scheduler.observer.clone(), mpsc::channel());
+        let worker = thread::Builder::new().name("tacit-scheduler".into());
+        let worker = worker.spawn(move || scheduler.run(&arrivals));
+        let worker = worker
+            .map_err(|error| LoadError::Settings(format!("cannot start a thread: {error}")))?;
+        Ok(Self { runtime, config, taps, digests, observer, jobs, worker })
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.worker.is_finished()
+    }
+
+    /// Has `observer` told of every pass. A runner keeps the first that it is given.
+    pub fn observe(&self, observer: impl Fn(Pass) + Send + Sync + 'static) {
+        self.observer.get_or_init(|| Box::new(observer));
+    }
+
+    /// The floating-point operations in reading `tokens` new positions after `past`.
+    pub fn operations(&self, past: usize, tokens: usize) -> f64 {
+        self.runtime.depth as f64 * self.config.operations(past, tokens)
+    }
+
+    /// The features of all of `tokens`.
+    pub async fn features(&self, tokens: &[u32]) -> Result<Features, ScoreError> {
+        let whole = 0..tokens.len();
+        Ok(self.read(tokens, slice::from_ref(&whole), Tenant::default()).await?.features.remove(0))
+    }
+
+    /// The work is done on the runner's threads, and stops if the future is dropped.
+    pub(crate) async fn read(
+        &self,
+        tokens: &[u32],
+        spans: &[Range<usize>],
+        tenant: Tenant,
+    ) -> Result<Reading, ScoreError> {
+        assert!(spans.iter().all(|span| !span.is_empty() && span.end <= tokens.len()));
+        // Caught here, since in a pass it would fail the whole batch.
+        let size = self.config.vocabulary;
+        if let Some(&token) = tokens.iter().find(|&&token| token as usize >= size) {
+            let error = tacit_backbone::Error::UnknownToken { token, size };
+            return Err(ScoreError::Internal(error.to_string()));
+        }
+        let stopped = || ScoreError::Internal("the engine has stopped; restart Tacit".into());
+        let (job, answer) = Job::new(tokens, spans, tenant);
+        self.jobs.send(job).map_err(|_| stopped())?;
+        answer.await.map_err(|_| stopped())?
+    }
+}
