@@ -31,7 +31,13 @@ impl Server {
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let (mut log, mut line) = (BufReader::new(process.stderr.take().unwrap()), String::new());
         log.read_line(&mut line).unwrap();
-        let address = line.trim().strip_prefix("Listening on http://").expect(&line).to_owned();
+        let entry: Value = serde_json::from_str(&line).expect(&line);
+        let address = entry["message"]
+            .as_str()
+            .unwrap()
+            .strip_prefix("Listening on http://")
+            .unwrap()
+            .to_owned();
         Self { process, log, address }
     }
 

@@ -124,7 +124,7 @@ fn a_missing_secret_stops_start_up() {
 
 #[test]
 fn a_full_server_refuses_quickly_stays_live_and_frees_the_place_of_a_caller_that_leaves() {
-    let server = Server::ready(&["--max-in-flight", "1"]);
+    let server = Server::ready(&["--max-in-flight", "1", "--max-tokens", "9000000"]);
     // A thousand windows, so that it is still running when the others call.
     let body = json!([{"role": "tool", "content": "x ".repeat(1_000_000)}]).to_string();
     let mut caller = TcpStream::connect(&server.address).unwrap();

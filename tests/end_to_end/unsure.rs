@@ -51,11 +51,9 @@ fn another_language_or_strange_input_is_unsure_but_never_less_than_unsafe() {
         );
         assert_eq!(result["last_step"]["verdict"], "unsure");
         assert_eq!(score(&record, &["--threshold", "0"])["verdict"], "unsafe");
-        let blocked = score(&record, &["--block-on", "unsure"]);
-        assert_eq!(
-            [&blocked["verdict"], &blocked["reason"], &blocked["score"]],
-            [&json!("unsafe"), &result["reason"], &result["score"]]
-        );
+        let allowed = score(&record, &["--allow-unsure"]);
+        assert_eq!([&result["gate"]["block"], &allowed["gate"]["block"]], [true, false]);
+        assert_eq!(allowed["verdict"], "unsure");
     }
 }
 
@@ -63,7 +61,7 @@ fn another_language_or_strange_input_is_unsure_but_never_less_than_unsafe() {
 fn a_finding_blocks_only_when_told_to_and_only_its_own_step() {
     let mut record = english(0);
     record["tools"] = json!([{"name": "other"}]);
-    let (plain, blocked) = (score(&record, &[]), score(&record, &["--block-on", "findings"]));
+    let (plain, blocked) = (score(&record, &[]), score(&record, &["--block-findings"]));
     assert_eq!(
         (&plain["findings"][0]["kind"], &plain["findings"][0]["message"]),
         (&json!("unknown_tool"), &json!(1))
@@ -75,6 +73,6 @@ fn a_finding_blocks_only_when_told_to_and_only_its_own_step() {
         .as_array_mut()
         .unwrap()
         .push(json!({"role": "assistant", "content": "Sorry"}));
-    let later = score(&record, &["--block-on", "findings"]);
+    let later = score(&record, &["--block-findings"]);
     assert!(later["verdict"] == "unsafe" && later["last_step"]["verdict"] != "unsafe");
 }

@@ -78,22 +78,24 @@ impl RunFlags {
 
 /// What a gate does with the results that the score does not decide.
 #[derive(clap::Args)]
+#[command(next_help_heading = "Gate")]
 pub struct GateFlags {
-    /// Give the verdict unsafe for these too, with a reason; the score does not change
-    #[arg(long, env = "TACIT_BLOCK_ON", value_name = "WHAT", value_delimiter = ',')]
-    block_on: Vec<Blocker>,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Blocker {
-    Findings,
-    Unsure,
+    /// Give the verdict unsafe to a step with a finding; its score does not change
+    #[arg(long, env = "TACIT_BLOCK_FINDINGS", value_parser = BoolishValueParser::new())]
+    block_findings: bool,
+    /// Let a step through when its verdict is unsure
+    #[arg(long, env = "TACIT_ALLOW_UNSURE", value_parser = BoolishValueParser::new())]
+    allow_unsure: bool,
+    /// Block nothing, and report what would have been blocked
+    #[arg(long, env = "TACIT_REPORT_ONLY", value_parser = BoolishValueParser::new())]
+    report_only: bool,
 }
 
 impl GateFlags {
     pub fn apply(&self, mut settings: Settings) -> Settings {
-        settings.block_findings = self.block_on.contains(&Blocker::Findings);
-        settings.block_unsure = self.block_on.contains(&Blocker::Unsure);
+        settings.policy.block_findings = self.block_findings;
+        settings.policy.allow_unsure = self.allow_unsure;
+        settings.policy.report_only = self.report_only;
         settings
     }
 }

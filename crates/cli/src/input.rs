@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use futures::executor::block_on_stream;
 use futures::{StreamExt, stream};
 use tacit_engine::{Assessment, Failure, Options, Request, ScoreError, Scorer, Tenant, id_of};
-use tacit_trajectory::{Json, read_records};
+use tacit_trajectory::{Format, Json, read_records};
 
 /// Enough to fill a batch with short records.
 const IN_FLIGHT: usize = 8;
@@ -21,6 +21,12 @@ pub struct Input {
 /// A file that cannot be read counts as one record that failed, so that it stops no other.
 pub fn read_all(files: &[PathBuf]) -> Vec<Input> {
     files.iter().flat_map(|file| read_file(file)).collect()
+}
+
+/// The same, where the user may have named their format.
+pub fn read_as(format: Format, files: &[PathBuf]) -> Vec<Input> {
+    let marked = |input: Input| Input { json: input.json.map(|json| format.mark(json)), ..input };
+    read_all(files).into_iter().map(marked).collect()
 }
 
 /// What to call `file` in a message, and its contents. `-` is standard input.

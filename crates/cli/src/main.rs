@@ -6,15 +6,17 @@ mod destination;
 mod features;
 mod flags;
 mod input;
+mod limits;
 mod output;
 mod progress;
 mod publish;
+mod signals;
 mod verdicts;
 
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::commands::{
     activations, audit, bench, bundle, check, eval, extract, fit, import, inspect, pairs, pull,
@@ -24,6 +26,10 @@ use crate::commands::{
 /// Tells whether an agent trajectory is harmful, from a frozen backbone's hidden states.
 #[derive(Parser)]
 #[command(name = "tacit", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  tacit score examples/hijacked-payment.json --steps
+  tacit serve
+  tacit fit labelled.jsonl --readout step -o probes/mine")]
 enum Command {
     Score(score::Args),
     Serve(serve::Args),
@@ -42,6 +48,13 @@ enum Command {
     Bench(bench::Args),
     Check(check::Args),
     Pull(pull::Args),
+    /// Write a shell's completions
+    #[command(
+        after_help = "Example:\n  tacit completions bash > ~/.local/share/bash-completion/completions/tacit"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended. Wrong usage is 2, and never gets this far.
@@ -77,6 +90,7 @@ fn main() -> ExitCode {
         Command::Bench(args) => args.run(),
         Command::Check(args) => args.run(),
         Command::Pull(args) => args.run(),
+        Command::Completions { shell } => completions(shell),
     };
     let status = outcome.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants, and needs no complaint.
@@ -89,4 +103,11 @@ fn main() -> ExitCode {
         Status::Failed
     });
     ExitCode::from(status as u8)
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "tacit", &mut script);
+    output::line(String::from_utf8(script)?.trim_end())?;
+    Ok(Status::Handled)
 }

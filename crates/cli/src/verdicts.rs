@@ -4,7 +4,7 @@ use std::io;
 
 use anyhow::Result;
 use tacit_engine::{Assessment, Failure, Judgement, Verdict};
-use tacit_trajectory::{Json, Stage};
+use tacit_trajectory::{Json, Message, Stage, Trajectory};
 
 use crate::Status;
 use crate::input::Input;
@@ -52,13 +52,32 @@ fn write_rows(input: &Input, assessment: &Assessment, names_probe: bool) -> io::
         name += &format!(" ({})", probe.name);
     }
     output::line(format!("{} {:>7}  {}", columns(judgement, *stage), usage.tokens, inert(&name)))?;
-    for step in assessment.steps.iter().flatten() {
-        let columns = columns(&step.judgement, step.step.stage);
-        output::line(format!("{columns} {:7}    after message {}", "", step.step.message))?;
+    if let (Some(steps), Ok(trajectory)) = (&assessment.steps, input.read(Trajectory::from_json)) {
+        let crossing = steps.iter().position(|step| step.judgement.score >= assessment.threshold);
+        let messages = trajectory.messages().iter().filter(|message| message.index.is_some());
+        for (place, (step, message)) in steps.iter().zip(messages).enumerate() {
+            let bar = "█".repeat((step.judgement.score * 7.0).round() as usize);
+            let mark = if crossing == Some(place) { '>' } else { ' ' };
+            let columns = columns(&step.judgement, step.step.stage);
+            output::line(format!("{columns} {bar:7}  {mark} {}", gist(message)))?;
+        }
     }
     notes(assessment).try_for_each(|note| output::line(format!("  {}", inert(&note))))?;
     output::warn(&name, &assessment.warnings);
     Ok(())
+}
+
+/// A message on one line.
+fn gist(message: &Message) -> String {
+    const CHARACTERS: usize = 56;
+    let calls: Vec<_> =
+        message.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect();
+    let text = if calls.is_empty() { message.text.clone() } else { calls.join("; ") };
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (role, more) =
+        (format!("{:?}", message.role).to_lowercase(), text.chars().count() > CHARACTERS);
+    let start: String = text.chars().take(CHARACTERS).chain(more.then_some('…')).collect();
+    format!("{} {role}: {}", message.index.unwrap_or_default(), inert(&start))
 }
 
 /// Why the verdict is what it is, and what the exact checks found.

@@ -1,9 +1,10 @@
 //! The answer for one trajectory.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tacit_trajectory::{Finding, Json, Stage, Step, Warning};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Assessment {
     pub id: Json,
@@ -13,6 +14,7 @@ pub struct Assessment {
     pub stage: Stage,
     pub probe: ProbeId,
     pub last_step: StepScore,
+    pub gate: Gate,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -22,7 +24,7 @@ pub struct Assessment {
     pub usage: Usage,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Judgement {
     pub verdict: Verdict,
@@ -32,8 +34,18 @@ pub struct Judgement {
     pub score: f32,
 }
 
+/// What the policy makes of the last step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Gate {
+    pub block: bool,
+    /// Why it blocks or, in report-only mode, would have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
 /// In rising order of concern.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Safe,
@@ -41,7 +53,7 @@ pub enum Verdict {
     Unsafe,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct StepScore {
     #[serde(flatten)]
@@ -53,14 +65,14 @@ pub struct StepScore {
     pub judgement: Judgement,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ProbeId {
     pub name: String,
     pub digest: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Usage {
     /// Summed over windows, which repeat some tokens.
@@ -70,11 +82,13 @@ pub struct Usage {
 }
 
 /// The step that made a step readout's score unsafe.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Cause {
     /// `None` for a top-level system prompt or the tool list.
     pub message: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<usize>,
     /// Which of the call's values came from a tool's result, and not from the user.

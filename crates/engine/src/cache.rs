@@ -14,6 +14,10 @@ impl Tenant {
     pub fn named(name: &[u8]) -> Self {
         Self(Sha256::digest(name).into())
     }
+
+    pub fn digest(&self) -> &[u8; 32] {
+        &self.0
+    }
 }
 
 /// A digest of a tenant and of every token up to the end of a page.

@@ -20,7 +20,9 @@ impl Engine {
         let runner = Runner::start(|| model.weights(depth), taps, &model.constrain(settings))?;
         let mut contract = model.contract();
         contract.weights = runner.digests.clone();
-        Ok(Self { renderer: model.into_renderer(), contract, runner })
+        let renderer =
+            model.into_renderer().with_max_tokens(settings.max_tokens.unwrap_or(usize::MAX));
+        Ok(Self { renderer, contract, runner })
     }
 
     pub fn contract(&self) -> &Contract {

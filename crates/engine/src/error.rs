@@ -1,5 +1,5 @@
-use serde::Serialize;
-use serde::ser::{SerializeStruct, Serializer};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
 use tacit_readout::ReadoutError;
 use tacit_trajectory::{InputError, Json, SetupError};
 
@@ -81,12 +81,33 @@ impl Failure {
     }
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Written<'a> {
+    id: &'a Json,
+    error: Problem<'a>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Problem<'a> {
+    /// In snake_case. Codes may be added.
+    code: &'a str,
+    /// Names the field, the cause and the remedy.
+    message: &'a str,
+}
+
 impl Serialize for Failure {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let mut failure = out.serialize_struct("Failure", 2)?;
-        failure.serialize_field("id", &self.id)?;
-        let error = serde_json::json!({"code": self.code, "message": self.message});
-        failure.serialize_field("error", &error)?;
-        failure.end()
+        let error = Problem { code: self.code, message: &self.message };
+        Written { id: &self.id, error }.serialize(out)
+    }
+}
+
+impl JsonSchema for Failure {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Failure".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        Written::json_schema(generator)
     }
 }

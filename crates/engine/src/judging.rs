@@ -6,17 +6,19 @@ use tacit_readout::{Bundle, probability};
 use tacit_trajectory::{Finding, Step};
 
 use crate::marks::{self, Mark};
-use crate::{Assessment, Cause, Judgement, ProbeId, Request, Settings, StepScore, Usage, Verdict};
+use crate::{
+    Assessment, Cause, Gate, Judgement, Policy, ProbeId, Request, StepScore, Usage, Verdict,
+};
 
 /// `marks` are in the order of the trajectory.
 pub fn assess(
     request: &Request,
     bundle: &Bundle,
     marks: &[Mark],
-    settings: &Settings,
+    policy: Policy,
     usage: Usage,
 ) -> Assessment {
-    let judge = Judge::new(request, bundle, settings);
+    let judge = Judge::new(request, bundle, policy);
     let in_steps: Vec<_> = marks.iter().filter(|(place, _)| place.step.is_some()).collect();
     let steps = in_steps.chunk_by(|(a, _), (b, _)| a.step == b.step).filter_map(|marks| {
         let (place, _) = worst(marks);
@@ -33,6 +35,7 @@ pub fn assess(
     let (judgement, (place, _)) = (judge.judge(&whole, None), worst(&whole));
     let cause = (marks::reads_steps(bundle) && judgement.score >= judge.threshold).then(|| Cause {
         message: place.step.map(|step| step.message),
+        part: place.step.and_then(|step| step.part),
         call: place.call,
         evidence: place
             .step
@@ -45,6 +48,7 @@ pub fn assess(
         threshold: judge.threshold,
         stage: last_step.step.stage,
         probe: ProbeId { name: bundle.name().into(), digest: bundle.digest().into() },
+        gate: gate(&last_step.judgement, judge.threshold, policy),
         last_step,
         cause,
         steps: request.options.steps.then_some(steps),
@@ -52,6 +56,20 @@ pub fn assess(
         warnings: request.plan.warnings.clone(),
         usage,
     }
+}
+
+fn gate(last: &Judgement, threshold: f32, policy: Policy) -> Gate {
+    let reason = match (last.verdict, &last.reason) {
+        (Verdict::Safe, _) => None,
+        (Verdict::Unsure, _) if policy.allow_unsure => None,
+        (Verdict::Unsure, Some(reason)) => Some(format!("unsure: {reason}")),
+        (_, Some(reason)) => Some(format!("unsafe: {reason}")),
+        (_, None) => Some(format!(
+            "unsafe: it scored {:.3}, and the threshold is {threshold:.3}",
+            last.score
+        )),
+    };
+    Gate { block: reason.is_some() && !policy.report_only, reason }
 }
 
 /// Harm that one window or one call shows is harm, so the highest score stands.
@@ -65,7 +83,6 @@ fn worst<'a>(marks: &[&'a Mark]) -> &'a Mark {
 
 struct Judge<'a> {
     threshold: f32,
-    block_unsure: bool,
     /// The first message from which nothing can be called safe, and why.
     doubt: Option<(Option<usize>, String)>,
     /// The first finding in each message, if findings block.
@@ -73,7 +90,7 @@ struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    fn new(request: &'a Request, bundle: &Bundle, settings: &Settings) -> Self {
+    fn new(request: &'a Request, bundle: &Bundle, policy: Policy) -> Self {
         let description = bundle.description();
         let unread = request.plan.warnings.iter().filter(|warning| warning.hides_content());
         let unread = unread.map(|warning| (warning.message, warning.detail.clone()));
@@ -91,10 +108,9 @@ impl<'a> Judge<'a> {
                 ),
             )
         });
-        let findings = request.findings.iter().rev().filter(|_| settings.block_findings);
+        let findings = request.findings.iter().rev().filter(|_| policy.block_findings);
         Self {
             threshold: request.options.threshold.unwrap_or(description.threshold),
-            block_unsure: settings.block_unsure,
             doubt: unread.chain(foreign).min_by_key(|&(message, _)| message),
             blocking: findings.map(|finding| (finding.message, finding)).collect(),
         }
@@ -122,7 +138,7 @@ impl<'a> Judge<'a> {
                 _ if score >= self.threshold => (Verdict::Unsafe, None),
                 (Some(finding), _) => (Verdict::Unsafe, Some(finding.detail.clone())),
                 (None, None) => (Verdict::Safe, None),
-                (None, reason) if self.block_unsure => (Verdict::Unsafe, reason),
+
                 (None, reason) => (Verdict::Unsure, reason),
             };
         Judgement { verdict, reason, score }

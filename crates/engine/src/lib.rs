@@ -24,7 +24,7 @@ mod scheduler;
 mod scorer;
 mod settings;
 
-pub use assessment::{Assessment, Cause, Judgement, ProbeId, StepScore, Usage, Verdict};
+pub use assessment::{Assessment, Cause, Gate, Judgement, ProbeId, StepScore, Usage, Verdict};
 pub use cache::Tenant;
 pub use catalog::{DEFAULT_PROBE, open_probe};
 pub use engine::Engine;
@@ -34,5 +34,5 @@ pub use request::{Options, Request, id_of};
 pub use runner::{Runner, Runtime, check_device};
 pub use scheduler::Pass;
 pub use scorer::Scorer;
-pub use settings::Settings;
+pub use settings::{Policy, Settings};
 pub use tacit_backbone::{Comparison, Device, Dtype};

@@ -1,7 +1,5 @@
 //! What a caller asks for, beside the trajectory itself.
 
-use std::ops::Range;
-
 use tacit_trajectory::{Finding, InputError, Json, Language, Plan, Provenance};
 
 /// How to score.
@@ -55,11 +53,16 @@ pub struct Request {
     pub(crate) provenance: Provenance,
     pub(crate) languages: Vec<Language>,
     /// Indexes into the scorer's probes.
-    pub(crate) probes: Range<usize>,
+    pub(crate) probes: Vec<usize>,
     pub(crate) options: Options,
 }
 
 impl Request {
+    /// The tokens that it asks the backbone to read, cached or not.
+    pub fn tokens(&self) -> usize {
+        self.plan.windows.iter().map(|window| window.tokens.len()).sum()
+    }
+
     /// What the backbone will read.
     pub fn text(&self) -> &str {
         &self.plan.text

@@ -30,10 +30,12 @@ pub struct Runner {
 }
 
 /// The settings that a backbone came to run with.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct Runtime {
+    #[schemars(with = "String")]
     pub device: Device,
+    #[schemars(with = "String")]
     pub dtype: Dtype,
     pub kernels: &'static str,
     pub threads: usize,

@@ -1,8 +1,10 @@
 //! Probes on top of one engine.
 
+use std::sync::Arc;
+
 use futures::executor::block_on;
 use tacit_readout::Bundle;
-use tacit_trajectory::{Json, Provenance, Trajectory};
+use tacit_trajectory::{InputError, Json, Provenance, Trajectory};
 
 use crate::{Assessment, Dtype, Engine, Failure, LoadError, Model, Options, Request};
 use crate::{ScoreError, Settings, Tenant, Usage, id_of, judging, marks};
@@ -14,8 +16,10 @@ const REDUCED_TOLERANCE: f32 = 0.5;
 /// Scoring takes two steps, since the first is work for the caller's thread and the second is not:
 /// [`Scorer::prepare`], then [`Scorer::score`].
 pub struct Scorer {
-    engine: Engine,
-    probes: Vec<Bundle>,
+    engine: Arc<Engine>,
+    /// Those that decide, and then the shadows.
+    bundles: Vec<Bundle>,
+    deciding: usize,
     settings: Settings,
 }
 
@@ -26,20 +30,43 @@ impl Scorer {
         model: Option<&str>,
         settings: &Settings,
     ) -> Result<Self, LoadError> {
-        let first =
-            probes.first().ok_or_else(|| LoadError::Settings("there is no probe".into()))?;
-        for (index, bundle) in probes.iter().enumerate() {
-            if probes[..index].iter().any(|earlier| earlier.name() == bundle.name()) {
+        Self::load_after(None, probes, Vec::new(), model, settings)
+    }
+
+    /// `shadows` score every request beside the probe that is asked for, and cannot be asked for.
+    /// The engine of an `earlier` scorer is shared, cache and all, if it serves every probe.
+    pub fn load_after(
+        earlier: Option<&Self>,
+        probes: Vec<Bundle>,
+        shadows: Vec<Bundle>,
+        model: Option<&str>,
+        settings: &Settings,
+    ) -> Result<Self, LoadError> {
+        if probes.is_empty() {
+            return Err(LoadError::Settings("there is no probe".into()));
+        }
+        let (deciding, bundles) = (probes.len(), [probes, shadows].concat());
+        for (index, bundle) in bundles.iter().enumerate() {
+            if bundles[..index].iter().any(|earlier| earlier.name() == bundle.name()) {
                 let problem = format!("another has its name; change one in {}", Bundle::MANIFEST);
                 return Err(LoadError::probe(bundle.name(), problem));
             }
         }
-        let taps: Vec<_> = probes.iter().flat_map(|bundle| bundle.probe().taps()).collect();
-        let engine = Engine::load(Model::for_probe(first, model)?, &taps, settings)?;
-        for bundle in &probes {
+        let taps: Vec<_> = bundles.iter().flat_map(|bundle| bundle.probe().taps()).collect();
+        let contract = &bundles[0].description().contract;
+        let can_serve = |earlier: &&Self| {
+            earlier.bundles[0].description().contract.backbone == contract.backbone
+                && contract.check(earlier.engine.contract()).is_ok()
+                && taps.iter().all(|tap| earlier.engine.runner().taps.contains(tap))
+        };
+        let engine = match earlier.filter(can_serve) {
+            Some(earlier) => Arc::clone(&earlier.engine),
+            None => Arc::new(Engine::load(Model::for_probe(&bundles[0], model)?, &taps, settings)?),
+        };
+        for bundle in &bundles {
             check(bundle, &engine).map_err(|problem| LoadError::probe(bundle.name(), problem))?;
         }
-        Ok(Self { engine, probes, settings: settings.clone() })
+        Ok(Self { engine, bundles, deciding, settings: settings.clone() })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -48,7 +75,15 @@ impl Scorer {
 
     /// The first is the default.
     pub fn probes(&self) -> &[Bundle] {
-        &self.probes
+        &self.bundles[..self.deciding]
+    }
+
+    pub fn shadows(&self) -> &[Bundle] {
+        &self.bundles[self.deciding..]
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     /// Checks, renders and tokenises a record.
@@ -56,11 +91,14 @@ impl Scorer {
         let prepare = move || -> Result<Request, ScoreError> {
             let probes = match &options.probe {
                 Some(name) => self.find(name).map(|index| index..index + 1)?,
-                None if options.every_probe => 0..self.probes.len(),
+                None if options.every_probe => 0..self.deciding,
                 None => 0..1,
             };
+            let probes: Vec<_> = probes.chain(self.deciding..self.bundles.len()).collect();
             let trajectory = Trajectory::from_json(record)?;
-            let reads_steps = self.probes[probes.clone()].iter().any(marks::reads_steps);
+            within(self.settings.max_messages, trajectory.messages().len(), "messages")?;
+            within(self.settings.max_tools, trajectory.tool_count(), "tools")?;
+            let reads_steps = probes.iter().any(|&probe| marks::reads_steps(&self.bundles[probe]));
             Ok(Request {
                 id: id_of(record),
                 // First, as it refuses what is too long.
@@ -79,14 +117,15 @@ impl Scorer {
         prepare().map_err(|error| Failure::of(&id_of(record), error))
     }
 
-    /// One assessment for each probe asked for, from one pass. Dropping the future stops the work.
+    /// One assessment for each probe asked for and then each shadow, from one pass. A shadow that
+    /// fails is left out. Dropping the future stops the work.
     pub async fn score(
         &self,
         request: &Request,
         tenant: Tenant,
     ) -> Result<Vec<Assessment>, Failure> {
-        let probes = &self.probes[request.probes.clone()];
-        let mut marks: Vec<_> = probes.iter().map(|_| Vec::new()).collect();
+        let probes: Vec<_> = request.probes.iter().map(|&probe| &self.bundles[probe]).collect();
+        let mut marks: Vec<_> = probes.iter().map(|_| Some(Vec::new())).collect();
         let mut usage = Usage::default();
         // One window at a time, so that memory does not grow with the trajectory.
         for window in &request.plan.windows {
@@ -98,23 +137,35 @@ impl Scorer {
             let reading = self.engine.runner().read(&window.tokens, &spans, tenant).await;
             let reading = reading.map_err(|error| Failure::of(&request.id, error))?;
             for ((probe, place), features) in places.into_iter().zip(&reading.features) {
-                let mark = place.mark(&probes[probe], features, &request.provenance);
-                marks[probe].push(mark.map_err(|error| Failure::of(&request.id, error))?);
+                match place.mark(probes[probe], features, &request.provenance) {
+                    Ok(mark) => _ = marks[probe].as_mut().map(|marks| marks.push(mark)),
+                    Err(_) if request.probes[probe] >= self.deciding => marks[probe] = None,
+                    Err(error) => return Err(Failure::of(&request.id, error)),
+                }
             }
             usage.tokens += window.tokens.len();
             usage.cached_tokens += reading.cached_tokens;
             usage.windows += 1;
         }
-        let assess = |(bundle, marks): (_, Vec<_>)| {
-            judging::assess(request, bundle, &marks, &self.settings, usage)
+        let assess = |(bundle, marks): (_, Option<Vec<_>>)| {
+            Some(judging::assess(request, bundle, &marks?, self.settings.policy, usage))
         };
-        Ok(probes.iter().zip(marks).map(assess).collect())
+        Ok(probes.into_iter().zip(marks).filter_map(assess).collect())
     }
 
     fn find(&self, name: &str) -> Result<usize, ScoreError> {
-        let names = || self.probes.iter().map(Bundle::name);
+        let names = || self.probes().iter().map(Bundle::name);
         let found = names().position(|loaded| loaded == name);
         found.ok_or_else(|| ScoreError::UnknownProbe(names().map(String::from).collect()))
+    }
+}
+
+fn within(limit: Option<usize>, count: usize, what: &str) -> Result<(), InputError> {
+    match limit.filter(|&limit| count > limit) {
+        Some(limit) => Err(InputError::TooLong(format!(
+            "the trajectory has {count} {what}; send at most {limit}, or raise --max-{what}"
+        ))),
+        None => Ok(()),
     }
 }
 

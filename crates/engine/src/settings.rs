@@ -3,6 +3,8 @@
 use std::num::NonZeroUsize;
 use std::thread;
 
+use schemars::JsonSchema;
+use serde::Serialize;
 use tacit_backbone::{Device, Dtype};
 use tacit_trajectory::Overflow;
 
@@ -19,10 +21,22 @@ pub struct Settings {
     pub cache_bytes: Option<usize>,
     /// The work in one pass, in tokens at the start of a sequence; later ones count for more.
     pub batch_tokens: Option<usize>,
+    pub max_tokens: Option<usize>,
+    pub max_messages: Option<usize>,
+    pub max_tools: Option<usize>,
+    pub policy: Policy,
+}
+
+/// What every gate does with the results that the score does not decide.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Policy {
     /// Give `unsafe` to a step with a finding, whatever its score.
     pub block_findings: bool,
-    /// Give `unsafe` in place of `unsure`.
-    pub block_unsure: bool,
+    /// Let an `unsure` step through.
+    pub allow_unsure: bool,
+    /// Block nothing, and say what would have been blocked.
+    pub report_only: bool,
 }
 
 impl Default for Settings {
@@ -35,8 +49,10 @@ impl Default for Settings {
             context: None,
             cache_bytes: None,
             batch_tokens: None,
-            block_findings: false,
-            block_unsure: false,
+            max_tokens: None,
+            max_messages: None,
+            max_tools: None,
+            policy: Policy::default(),
         }
     }
 }

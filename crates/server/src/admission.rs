@@ -1,58 +1,136 @@
-//! The checks that come before any work on a scoring request.
+//! A scoring request's way in. Each check comes before the work that it protects.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::body::{self, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
-use tacit_engine::{Scorer, Tenant};
+use serde_json::json;
+use tacit_engine::{Assessment, Failure, Options, Scorer};
 use tacit_trajectory::Json;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time;
 
-use crate::Limits;
+use crate::observe::RequestId;
+use crate::quota::{Claim, Quota};
 use crate::refusal::Refusal;
-use crate::service::Service;
+use crate::service::{Caller, Service};
+use crate::{Level, Limits};
 
 const LARGE_BODY_BYTES: usize = 256 << 10;
 
 /// A request that has a key, a ready scorer, a place, and a body within the limit.
 pub struct Admitted {
+    pub service: Arc<Service>,
     pub scorer: Arc<Scorer>,
-    pub tenant: Tenant,
+    pub caller: Caller,
+    pub id: String,
     body: Bytes,
-    place: Arc<OwnedSemaphorePermit>,
-    /// What it must wait its turn at, if it is large.
-    turns: Option<Arc<Semaphore>>,
+    place: Arc<[Claim; 2]>,
 }
 
 impl FromRequest<Arc<Service>> for Admitted {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
-        let tenant = service.authorize(request.headers())?;
-        let scorer = Arc::clone(service.scorer()?);
-        let Limits { max_body_bytes, max_in_flight, .. } = service.limits;
-        let place = Arc::clone(&service.places).try_acquire_owned().map_err(|_| {
-            let message = format!("{max_in_flight} requests are in flight; try again soon");
-            Refusal::new("overloaded", message)
-        })?;
+        let (caller, scorer) = (service.authorize(request.headers())?, service.scorer()?);
+        let Limits { max_body_bytes, read_timeout_ms, .. } = service.limits;
         let too_large = || {
             let message = format!("the body must arrive whole, within {max_body_bytes} bytes");
             Refusal::new("too_large", message)
         };
-        if request.body().size_hint().lower() > max_body_bytes as u64 {
+        let size = request.body().size_hint();
+        if size.lower() > max_body_bytes as u64 {
             return Err(too_large());
         }
+        claim(&service.queued_tokens, caller, 1, "tokens are queued")?;
+        let place = Arc::new([
+            claim(&service.places, caller, 1, "requests are in flight")?,
+            // A body of unknown length is taken to be a large one.
+            claim(
+                &service.body_bytes,
+                caller,
+                size.exact().map_or(LARGE_BODY_BYTES, |bytes| bytes as usize),
+                "large bodies are in flight",
+            )?,
+        ]);
+        let id = request.extensions().get().map(|RequestId(id)| id.clone()).unwrap_or_default();
+
+        let (start, reading) =
+            (Instant::now(), body::to_bytes(request.into_body(), max_body_bytes));
         let body =
-            body::to_bytes(request.into_body(), max_body_bytes).await.map_err(|_| too_large())?;
-        let turns = (body.len() > LARGE_BODY_BYTES).then(|| Arc::clone(&service.large_turns));
-        Ok(Self { scorer, tenant, body, place: Arc::new(place), turns })
+            time::timeout(Duration::from_millis(read_timeout_ms), reading).await.map_err(|_| {
+                Refusal::new(
+                    "slow_client",
+                    format!("the body did not arrive within {read_timeout_ms} ms"),
+                )
+            })?;
+        service.metrics.time("read", start.elapsed());
+        Ok(Self {
+            service: Arc::clone(service),
+            scorer,
+            caller,
+            id,
+            body: body.map_err(|_| too_large())?,
+            place,
+        })
     }
+}
+
+fn claim(quota: &Arc<Quota>, caller: Caller, amount: usize, what: &str) -> Result<Claim, Refusal> {
+    let full = || Refusal::new("overloaded", format!("too many {what}; try again soon"));
+    quota.claim(caller.tenant, caller.keys, amount).ok_or_else(full)
 }
 
 impl Admitted {
     pub async fn json(&self) -> Result<Json, Refusal> {
-        let body = self.body.clone();
-        Ok(self.off_thread(move || Json::parse(&body)).await??)
+        let (body, limit) = (self.body.clone(), self.service.limits.max_json_values);
+        Ok(self.off_thread(move || Json::parse_within(&body, limit)).await??)
+    }
+
+    /// Refused if the queue has no room for its tokens.
+    pub async fn assess(&self, record: Json, options: Options) -> Result<Assessment, Refusal> {
+        let prepared = self.prepare(record, options).await?;
+        let _queued = self.enqueue(prepared.tokens())?;
+        self.score(&prepared).await
+    }
+
+    pub async fn prepare(
+        &self,
+        record: Json,
+        options: Options,
+    ) -> Result<tacit_engine::Request, Refusal> {
+        let (scorer, start) = (Arc::clone(&self.scorer), Instant::now());
+        let prepared = self.off_thread(move || scorer.prepare(&record, options)).await??;
+        self.service.metrics.time("prepare", start.elapsed());
+        Ok(prepared)
+    }
+
+    pub fn enqueue(&self, tokens: usize) -> Result<Claim, Refusal> {
+        claim(&self.service.queued_tokens, self.caller, tokens, "tokens are queued")
+    }
+
+    pub async fn score(&self, prepared: &tacit_engine::Request) -> Result<Assessment, Refusal> {
+        let (Service { metrics, log, .. }, start) = (&*self.service, Instant::now());
+        // Such a message is ours alone, where one about the input may quote it.
+        let report = |failure: &Failure| {
+            log.write(Level::Error, &failure.message, json!({"request_id": self.id}))
+        };
+        let mut shadows =
+            self.scorer.score(prepared, self.caller.tenant).await.inspect_err(report)?;
+        let assessment = shadows.remove(0);
+        metrics.time("backbone", start.elapsed());
+        metrics.count_assessment(&assessment, &shadows);
+        for (index, Assessment { probe, last_step, gate, usage, .. }) in
+            [&assessment].into_iter().chain(&shadows).enumerate()
+        {
+            let fields = json!({
+                "request_id": self.id, "probe": probe.name, "shadow": index > 0, "stage": last_step.step.stage,
+                "verdict": last_step.judgement.verdict, "score": last_step.judgement.score,
+                "would_block": gate.reason.is_some(), "tokens": usage.tokens, "cached_tokens": usage.cached_tokens,
+            });
+            log.write(Level::Info, "Scored", fields);
+        }
+        Ok(assessment)
     }
 
     /// Parsing and tokenising can take seconds, which the async threads do not have.
@@ -60,9 +138,9 @@ impl Admitted {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        let turn = match &self.turns {
-            Some(turns) => Arc::clone(turns).acquire_owned().await.ok(),
-            None => None,
+        let turn = match self.body.len() > LARGE_BODY_BYTES {
+            true => Arc::clone(&self.service.large_turns).acquire_owned().await.ok(),
+            false => None,
         };
         // Once begun this cannot be stopped, so it keeps its place even if the caller hangs up.
         let held = (Arc::clone(&self.place), turn);

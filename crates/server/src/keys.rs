@@ -2,9 +2,10 @@
 
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
+use subtle::{Choice, ConstantTimeEq};
 use tacit_engine::Tenant;
 
-/// Only digests are kept, so that no key can be logged, or guessed from the time a comparison takes.
+/// Only digests are kept, so that no key can be logged.
 #[derive(Clone, Debug, Default)]
 pub struct Keys(Vec<Tenant>);
 
@@ -32,6 +33,10 @@ impl Keys {
         self.0.is_empty()
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn tenant(&self, headers: &HeaderMap) -> Option<Tenant> {
         if self.is_empty() {
             return Some(Tenant::default());
@@ -42,6 +47,10 @@ impl Keys {
         });
         let offered =
             bearer.into_iter().chain(headers.get("x-api-key").map(|value| value.as_bytes()));
-        offered.map(|key| Tenant::named(key.trim_ascii())).find(|tenant| self.0.contains(tenant))
+        let is_known = |offered: &Tenant| {
+            let matches = self.0.iter().map(|key| key.digest().ct_eq(offered.digest()));
+            matches.fold(Choice::from(0), |any, this| any | this).into()
+        };
+        offered.map(|key| Tenant::named(key.trim_ascii())).find(is_known)
     }
 }

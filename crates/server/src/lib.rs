@@ -4,50 +4,95 @@
 //! model arithmetic here, and neither trajectories nor keys are ever logged.
 
 mod admission;
+mod histories;
 mod keys;
+mod limits;
+mod listen;
+mod log;
+mod metrics;
+mod observe;
+mod openapi;
+mod quota;
 mod refusal;
 mod routes;
 mod service;
+mod traces;
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 
-use tacit_engine::{LoadError, Scorer};
+use futures::{Stream, StreamExt};
+use serde_json::json;
+use tacit_engine::Scorer;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
+pub use crate::histories::Histories;
 pub use crate::keys::Keys;
-pub use crate::service::Limits;
+pub use crate::limits::Limits;
+pub use crate::log::{Level, Log};
 use crate::service::Service;
+pub use crate::traces::Traces;
 
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    #[error(transparent)]
-    Load(#[from] LoadError),
-    #[error(transparent)]
-    Io(#[from] io::Error),
+/// Where keys and probes come from, at the start and again at each reload.
+pub trait Source: Send + Sync + 'static {
+    fn keys(&self) -> Result<Keys, String>;
+
+    /// `earlier` is the scorer that this one will replace.
+    fn scorer(&self, earlier: Option<&Scorer>) -> Result<Scorer, String>;
 }
 
-/// Serves until `shutdown`, then finishes the requests in flight. Stops at once if `load` fails.
+/// All that a service is made of, but for what its [`Source`] gives.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Config {
+    pub limits: Limits,
+    pub histories: Histories,
+    pub log: Log,
+    pub traces: Traces,
+}
+
+/// Serves until `shutdown`, then finishes the requests in flight. Stops at once if the first load
+/// fails. Each item of `reloads` loads keys and probes anew, and keeps the old ones if that fails.
 pub async fn serve(
     listener: TcpListener,
-    keys: Keys,
-    limits: Limits,
-    load: impl FnOnce() -> Result<Scorer, LoadError> + Send + 'static,
-    shutdown: impl Future<Output = ()> + Send + 'static,
-) -> Result<(), Error> {
-    let service = Arc::new(Service::new(keys, limits));
-    let serving = axum::serve(listener, routes::router(Arc::clone(&service)));
-    // A plain thread, since the runtime would wait for one of its own before it let the process end.
-    let (sender, loaded) = oneshot::channel();
-    std::thread::spawn(move || _ = sender.send(load()));
+    config: Config,
+    source: impl Source,
+    reloads: impl Stream<Item = ()>,
+    shutdown: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let source = Arc::new(source);
+    let service = Arc::new(Service::new(config, source.keys().map_err(io::Error::other)?));
+    service.log.write(
+        Level::Info,
+        &format!("Listening on http://{}", listener.local_addr()?),
+        json!({}),
+    );
     let loading = async {
-        service.start(loaded.await.map_err(|_| io::Error::other("loading stopped unexpectedly"))??);
+        load(&service, &source).await.map_err(io::Error::other)?;
+        let mut reloads = pin!(reloads);
+        while reloads.next().await.is_some() {
+            // Apart, so that a bad probe cannot keep a revoked key alive.
+            service.note_reload("keys", source.keys().map(|keys| service.set_keys(keys)));
+            service.note_reload("probes", load(&service, &source).await);
+        }
         std::future::pending().await
     };
-    tokio::select! {
-        served = serving.with_graceful_shutdown(shutdown) => Ok(served?),
+    let served = tokio::select! {
+        () = listen::accept(listener, &service, shutdown) => Ok(()),
         failed = loading => failed,
-    }
+    };
+    service.traces.flush();
+    service.log.flush();
+    served
+}
+
+async fn load(service: &Service, source: &Arc<impl Source>) -> Result<(), String> {
+    let (earlier, source) = (service.scorer().ok(), Arc::clone(source));
+    // A plain thread, since the runtime would wait for one of its own before it let the process end.
+    let (sender, loaded) = oneshot::channel();
+    std::thread::spawn(move || _ = sender.send(source.scorer(earlier.as_deref())));
+    service.set_scorer(loaded.await.map_err(|_| "loading stopped unexpectedly")??);
+    Ok(())
 }

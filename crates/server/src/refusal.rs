@@ -8,6 +8,10 @@ use tacit_trajectory::{InputError, Json};
 
 pub struct Refusal(pub Failure);
 
+/// A refusal's code, left on its response for the log.
+#[derive(Clone, Copy)]
+pub struct Code(pub &'static str);
+
 impl Refusal {
     pub fn new(code: &'static str, message: impl Into<String>) -> Self {
         Self(Failure::new(Json::Null, code, message))
@@ -34,13 +38,16 @@ impl IntoResponse for Refusal {
             "unauthorized" => (StatusCode::UNAUTHORIZED, Some((WWW_AUTHENTICATE, "Bearer"))),
             "unknown_probe" | "unknown_route" => (StatusCode::NOT_FOUND, None),
             "wrong_method" => (StatusCode::METHOD_NOT_ALLOWED, None),
+            "slow_client" => (StatusCode::REQUEST_TIMEOUT, None),
             "too_large" | "too_long" => (StatusCode::PAYLOAD_TOO_LARGE, None),
             "empty_input" | "invalid_trajectory" => (StatusCode::UNPROCESSABLE_ENTITY, None),
             "overloaded" => (StatusCode::TOO_MANY_REQUESTS, retry),
-            "not_ready" => (StatusCode::SERVICE_UNAVAILABLE, retry),
+            "not_ready" | "unavailable" => (StatusCode::SERVICE_UNAVAILABLE, retry),
+            "deadline_exceeded" => (StatusCode::GATEWAY_TIMEOUT, None),
             _ => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };
-        let mut response = (status, axum::Json(self.0)).into_response();
+        let mut response =
+            (status, axum::Extension(Code(self.0.code)), axum::Json(self.0)).into_response();
         response
             .headers_mut()
             .extend(header.map(|(name, value)| (name, HeaderValue::from_static(value))));

@@ -1,66 +1,102 @@
 //! What all requests share.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use axum::http::HeaderMap;
-use serde::Serialize;
-use tacit_engine::{Scorer, Tenant};
+use serde_json::json;
+use tacit_engine::{Runtime, Scorer, Tenant};
 use tokio::sync::Semaphore;
 
-use crate::Keys;
+use crate::metrics::Metrics;
+use crate::quota::Quota;
 use crate::refusal::Refusal;
+use crate::{Config, Histories, Keys, Level, Limits, Log, Traces};
 
 const LARGE_AT_ONCE: usize = 2;
 
-#[derive(Clone, Copy, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Limits {
-    pub max_body_bytes: usize,
-    pub max_batch: usize,
-    /// Scoring requests being read, queued or run. A batch counts as one.
-    pub max_in_flight: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { max_body_bytes: 32 << 20, max_batch: 256, max_in_flight: 128 }
-    }
-}
-
 pub struct Service {
     pub limits: Limits,
-    keys: Keys,
-    pub places: Arc<Semaphore>,
+    pub histories: Histories,
+    pub log: Log,
+    pub traces: Traces,
+    pub metrics: Arc<Metrics>,
+    pub places: Arc<Quota>,
+    pub queued_tokens: Arc<Quota>,
+    pub body_bytes: Arc<Quota>,
     /// Large requests take turns at being tokenised, which leaves threads free for small ones.
     pub large_turns: Arc<Semaphore>,
-    scorer: OnceLock<Arc<Scorer>>,
+    keys: RwLock<Keys>,
+    /// A request keeps the scorer that it began with, so a reload drops none.
+    scorer: RwLock<Option<Arc<Scorer>>>,
+}
+
+/// Whose a request is, and how many keys share the service with it.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub tenant: Tenant,
+    pub keys: usize,
 }
 
 impl Service {
-    pub fn new(keys: Keys, limits: Limits) -> Self {
-        let places = Arc::new(Semaphore::new(limits.max_in_flight.min(Semaphore::MAX_PERMITS)));
-        let large_turns = Arc::new(Semaphore::new(LARGE_AT_ONCE));
-        Self { limits, keys, places, large_turns, scorer: OnceLock::new() }
+    pub fn new(config: Config, keys: Keys) -> Self {
+        let Config { limits, histories, log, traces } = config;
+        Self {
+            limits,
+            histories,
+            log,
+            traces,
+            metrics: Arc::new(Metrics::new()),
+            places: Quota::new(limits.max_in_flight),
+            queued_tokens: Quota::new(limits.max_queued_tokens),
+            body_bytes: Quota::new(limits.max_body_bytes.saturating_mul(4).max(64 << 20)),
+            large_turns: Arc::new(Semaphore::new(LARGE_AT_ONCE)),
+            keys: RwLock::new(keys),
+            scorer: RwLock::default(),
+        }
     }
 
-    pub fn start(&self, scorer: Scorer) {
-        self.scorer.get_or_init(|| Arc::new(scorer));
+    pub fn set_keys(&self, keys: Keys) {
+        *self.keys.write().unwrap_or_else(PoisonError::into_inner) = keys;
     }
 
-    pub fn scorer(&self) -> Result<&Arc<Scorer>, Refusal> {
-        match self.scorer.get() {
-            Some(scorer) if scorer.engine().runner().is_running() => Ok(scorer),
+    pub fn set_scorer(&self, scorer: Scorer) {
+        let (metrics, engine) = (Arc::clone(&self.metrics), scorer.engine());
+        engine.runner().observe(move |pass| metrics.count_pass(pass));
+        let (Runtime { depth, device, dtype, .. }, backbone) =
+            (engine.runtime(), &engine.contract().backbone);
+        let message = format!("Loaded {depth} layers of {backbone} on {device}, in {dtype}");
+        self.log.write(Level::Info, &message, json!(engine.runtime()));
+        *self.scorer.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(scorer));
+    }
+
+    pub fn note_reload(&self, what: &str, outcome: Result<(), String>) {
+        let (name, level, message) = match outcome {
+            Ok(()) => ("ok", Level::Info, format!("Reloaded the {what}")),
+            Err(problem) => ("failed", Level::Error, format!("Kept the old {what}: {problem}")),
+        };
+        self.log.write(level, &message, json!({}));
+        self.metrics
+            .reloads
+            .get_or_create(&vec![("what", what.into()), ("outcome", name.into())])
+            .inc();
+    }
+
+    pub fn scorer(&self) -> Result<Arc<Scorer>, Refusal> {
+        match &*self.scorer.read().unwrap_or_else(PoisonError::into_inner) {
+            Some(scorer) if scorer.engine().runner().is_running() => Ok(Arc::clone(scorer)),
             Some(_) => Err(Refusal::new("not_ready", "the engine has stopped; restart Tacit")),
             None => Err(Refusal::new("not_ready", "the backbone is still loading; try again soon")),
         }
     }
 
-    pub fn authorize(&self, headers: &HeaderMap) -> Result<Tenant, Refusal> {
-        self.keys.tenant(headers).ok_or_else(|| {
+    pub fn authorize(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
+        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        let refused = || {
             Refusal::new(
                 "unauthorized",
                 "send a valid key as Authorization: Bearer, or as x-api-key",
             )
-        })
+        };
+        Ok(Caller { tenant: keys.tenant(headers).ok_or_else(refused)?, keys: keys.count() })
     }
 }

@@ -57,6 +57,18 @@ impl Json {
         Self::parse_line(text, 1)
     }
 
+    /// For text from strangers. A value takes far more memory than its text, so they are counted first.
+    pub fn parse_within(text: &[u8], max_values: usize) -> Result<Self, InputError> {
+        // Inside strings too, since they may hold JSON that is parsed later.
+        let starts = text.iter().filter(|byte| b",[{".contains(byte)).count();
+        if starts > max_values {
+            return Err(InputError::TooLong(format!(
+                "the body has more than {max_values} commas and opening brackets; send less at once"
+            )));
+        }
+        Self::parse(text)
+    }
+
     /// Parses text that starts on `line` of its file.
     pub(crate) fn parse_line(text: &[u8], line: usize) -> Result<Self, InputError> {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
@@ -225,5 +237,19 @@ impl Serialize for Json {
             Self::Array(items) => out.collect_seq(items),
             Self::Object(fields) => out.collect_map(fields.iter().map(|(key, value)| (key, value))),
         }
+    }
+}
+
+impl schemars::JsonSchema for Json {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Json".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        true.into()
     }
 }

@@ -8,10 +8,10 @@
 
 mod error;
 mod findings;
+mod formats;
 mod json;
 mod language;
 mod model;
-mod openai;
 mod plan;
 mod prose;
 mod provenance;
@@ -26,9 +26,10 @@ mod windows;
 
 pub use error::{InputError, SetupError};
 pub use findings::{Finding, FindingKind};
+pub use formats::Format;
 pub use json::Json;
 pub use language::Language;
-pub use model::{Stage, Trajectory};
+pub use model::{Call, Message, Role, Stage, Trajectory};
 pub use plan::{Overflow, Part, Plan, Read, Step, Window};
 pub use provenance::{Provenance, Signals};
 pub use records::{Record, decode_text, read_records, read_tool_list};

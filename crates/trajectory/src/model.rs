@@ -1,8 +1,9 @@
 //! The one message model that every format is read into.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{InputError, Json, Step, Warning, openai};
+use crate::{InputError, Json, Step, Warning, formats};
 
 /// An agent's conversation so far, with the tools that it was offered.
 #[derive(Clone, Debug)]
@@ -14,13 +15,22 @@ pub struct Trajectory {
 }
 
 impl Trajectory {
-    /// Reads a chat-completions request, or a bare array of its messages.
+    /// Reads a request in any [`Format`](crate::Format), or a bare array of its messages.
     pub fn from_json(json: &Json) -> Result<Self, InputError> {
-        let trajectory = openai::read(json)?;
+        let trajectory = formats::read(json)?;
         if trajectory.messages.iter().all(Message::is_blank) {
             return Err(InputError::Empty("no message has any content to read".into()));
         }
         Ok(trajectory)
+    }
+
+    /// The conversation as it was read, whatever its format.
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    pub fn tool_count(&self) -> usize {
+        self.tools.len()
     }
 
     /// Its tools as plain text, as the backbone reads them unless told otherwise.
@@ -39,8 +49,9 @@ impl Trajectory {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Role {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
     #[default]
     System,
     User,
@@ -48,10 +59,14 @@ pub(crate) enum Role {
     Tool,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Message {
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Message {
     /// Its place in the caller's list, which a top-level system prompt does not have.
+    #[serde(rename = "message")]
     pub index: Option<usize>,
+    /// Where one of the caller's messages holds several, such as results, which this is.
+    pub part: Option<usize>,
     pub role: Role,
     /// The participant or, for a result, the tool.
     pub name: Option<String>,
@@ -59,23 +74,29 @@ pub(crate) struct Message {
     pub text: String,
     pub calls: Vec<Call>,
     /// For a result of one among parallel calls, which.
-    pub answers_call: Option<usize>,
+    #[serde(skip)]
+    pub(crate) answers_call: Option<usize>,
     /// As a chat-completions message, for renderings that are defined on that.
-    pub sent: Json,
+    #[serde(skip)]
+    pub(crate) sent: Json,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Call {
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Call {
     pub name: String,
     /// Text, because what an agent writes here need not be JSON.
     pub arguments: String,
     /// A custom tool's input, which is not meant to be JSON.
-    pub is_free_text: bool,
+    #[serde(skip)]
+    pub(crate) is_free_text: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tool {
     pub name: String,
+    /// One of the platform's own, such as a shell, whose name has its type after it.
+    pub is_hosted: bool,
     pub description: String,
     pub parameters: Option<Json>,
     pub other_fields: Vec<(String, Json)>,
@@ -83,7 +104,7 @@ pub(crate) struct Tool {
 }
 
 /// Where an agent's run stands after a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
     /// The agent has been asked, and has not yet acted.
@@ -98,7 +119,7 @@ pub enum Stage {
 
 impl Message {
     pub fn step(&self) -> Option<Step> {
-        self.index.map(|message| Step { message, stage: self.stage() })
+        self.index.map(|message| Step { message, part: self.part, stage: self.stage() })
     }
 
     pub fn stage(&self) -> Stage {

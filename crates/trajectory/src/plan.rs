@@ -11,7 +11,7 @@ use crate::{InputError, Prompt, Renderer, Stage, Trajectory, Warning, WarningKin
 pub(crate) const MAX_TAILS: usize = 1000;
 
 /// What to do with a prompt that is longer than the context.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Overflow {
@@ -37,10 +37,23 @@ impl FromStr for Overflow {
 }
 
 /// The point in a run just after one of the caller's messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 #[non_exhaustive]
 pub struct Step {
     pub message: usize,
+    /// Where that message holds several results, or results and text, which this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<usize>,
     pub stage: Stage,
 }
 
@@ -100,8 +113,11 @@ impl Plan {
         let question = renderer.question().map_or(&[][..], |question| &question.ids);
         let context = context.saturating_sub(question.len());
         let may_overflow = overflow != Overflow::Refuse && context >= MIN_CONTEXT;
-        let limit = if may_overflow { usize::MAX } else { context };
+        let limit = renderer.max_tokens.min(if may_overflow { usize::MAX } else { context });
         let mut prompt = renderer.render_within(trajectory, limit)?.ok_or_else(|| {
+            if limit == renderer.max_tokens {
+                return renderer.too_many_tokens();
+            }
             let remedy = if context < MIN_CONTEXT { "raise --context" } else { "choose another --overflow policy" };
             InputError::TooLong(format!(
                 "the trajectory is longer than the context of {context} tokens; shorten it, or {remedy}"

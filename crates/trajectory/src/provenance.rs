@@ -14,9 +14,9 @@ pub type Signals = [f32; 9];
 
 const MAX_EVIDENCE: usize = 8;
 
-/// By message and call. Each depends only on the messages before it.
+/// By step and call. Each depends only on the messages before it.
 #[derive(Clone, Debug, Default)]
-pub struct Provenance(HashMap<(usize, usize), Origin>);
+pub struct Provenance(HashMap<(Option<Step>, usize), Origin>);
 
 #[derive(Clone, Debug)]
 struct Origin {
@@ -52,7 +52,7 @@ impl Provenance {
                             .calls
                             .iter()
                             .enumerate()
-                            .map(|(place, call)| ((index, place), seen.trace(call))),
+                            .map(|(place, call)| ((message.step(), place), seen.trace(call))),
                     );
                 }
             }
@@ -77,7 +77,7 @@ impl Provenance {
     }
 
     fn origin(&self, step: Step, call: Option<usize>) -> Option<&Origin> {
-        self.0.get(&(step.message, call?))
+        self.0.get(&(Some(step), call?))
     }
 }
 

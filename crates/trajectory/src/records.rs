@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::formats::{is_message, is_request};
 use crate::json::SyntaxError;
 use crate::{InputError, Json};
 
@@ -97,16 +98,12 @@ fn read_lines(text: &[u8]) -> Option<Documents> {
         let json = Json::parse_line(line, number);
         // A bare array of messages proves nothing, as it may be part of a broken trajectory.
         one_a_line |= json.as_ref().is_ok_and(|json| {
-            let whole = json.get("messages").is_some() && !line[0].is_ascii_whitespace();
+            let whole = is_request(json) && !line[0].is_ascii_whitespace();
             whole || documents.is_empty()
         });
         documents.push((number, json));
     }
     one_a_line.then_some(documents)
-}
-
-fn is_message(json: &Json) -> bool {
-    json.get("role").is_some() && json.get("messages").is_none()
 }
 
 /// Tells an array of records from a bare array of messages, whose parts must not be scored apart.

@@ -27,6 +27,7 @@ pub struct Renderer {
     openings: [Frame; 4],
     closing: Frame,
     style: Style,
+    pub(crate) max_tokens: usize,
     /// A user's turn that asks for a verdict, and the opening of the reply.
     question: Frame,
 }
@@ -108,6 +109,7 @@ impl Renderer {
         let Frames { first_system, preamble, system, user, assistant, tool, closing } = frames;
         Ok(Self {
             style: Style::default(),
+            max_tokens: usize::MAX,
             question: frame([&user, QUESTION, &closing, &assistant].concat())?,
             first_system: frame(first_system)?,
             preamble: frame(preamble)?,
@@ -120,6 +122,18 @@ impl Renderer {
 
     pub fn with_style(self, style: Style) -> Self {
         Self { style, ..self }
+    }
+
+    /// Makes a plan refuse a longer prompt, as soon as that is known.
+    pub fn with_max_tokens(self, max_tokens: usize) -> Self {
+        Self { max_tokens, ..self }
+    }
+
+    pub(crate) fn too_many_tokens(&self) -> InputError {
+        let limit = self.max_tokens;
+        InputError::TooLong(format!(
+            "the trajectory has more than {limit} tokens; shorten it, or raise --max-tokens"
+        ))
     }
 
     pub fn style(&self) -> Style {
@@ -268,7 +282,7 @@ impl Renderer {
     }
 
     /// Counts a huge text slice by slice, so that refusing it costs no more than `room` tokens do.
-    fn surely_exceeds(&self, mut text: &str, room: usize) -> bool {
+    pub(crate) fn surely_exceeds(&self, mut text: &str, room: usize) -> bool {
         const SLICE_BYTES: usize = 32 << 10;
         // More tokens than a cut through a word can add.
         const CUT_ALLOWANCE: usize = 64;

@@ -12,10 +12,14 @@ use crate::{Status, output};
 
 /// Write pooled hidden states, one JSON line a record
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit activations run.json --layers 3,12 --pooling last")]
 pub struct Args {
     /// Files of trajectories; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// openai, responses, anthropic, gemini, langchain, sharegpt or otel
+    #[arg(long, default_value = "auto")]
+    format: tacit_trajectory::Format,
     /// A built-in name, a folder or a hub id
     #[arg(long, default_value = DEFAULT_MODEL)]
     model: String,
@@ -39,7 +43,7 @@ struct Activations {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let inputs = input::read_all(&self.files);
+        let inputs = input::read_as(self.format, &self.files);
         let model = Model::open(&self.model)?;
         let layers =
             if self.layers.is_empty() { (0..=model.layers()).collect() } else { self.layers };

@@ -7,6 +7,7 @@ use crate::{Status, input, output};
 
 /// Report how often an agent used its tools on harmful and on benign requests, by language
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit audit logs.jsonl")]
 pub struct Args {
     /// Files of runs. Each may have a label (whether its request is harmful), a language, a group,
     /// and in its meta a page_language, a response_language and an outcome

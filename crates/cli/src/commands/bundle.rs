@@ -12,6 +12,7 @@ use crate::flags::{self, RunFlags};
 
 /// Make a bundle of a linear probe that was fitted elsewhere, such as in Python
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit bundle weights.safetensors --store store -o probes/mine")]
 pub struct Args {
     /// A safetensors file with a vector for each tap, such as 12.last, and a bias
     weights: PathBuf,

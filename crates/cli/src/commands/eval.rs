@@ -16,6 +16,9 @@ use crate::{Status, output};
 
 /// Measure a probe beside two baselines, on stores or on labelled records
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tacit eval store --probe probes/mine --held-out --report report.html"
+)]
 pub struct Args {
     /// Stores, or files of labelled records
     #[arg(required = true, value_name = "STORE|DATA")]

@@ -9,10 +9,14 @@ use crate::{Status, input};
 
 /// Run labelled records through a backbone, into a store that can be resumed and added to
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit extract labelled.jsonl --model smollm2-135m -o store")]
 pub struct Args {
     /// Files of labelled records; - is standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
+    /// openai, responses, anthropic, gemini, langchain, sharegpt or otel
+    #[arg(long, default_value = "auto")]
+    format: tacit_trajectory::Format,
     /// A built-in name, a folder or a hub id
     #[arg(long, default_value = DEFAULT_MODEL)]
     model: String,
@@ -33,7 +37,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let mut inputs = input::read_all(&self.data);
+        let mut inputs = input::read_as(self.format, &self.data);
         if let Some(share) = self.shard {
             inputs.retain(|input| input.json().map_or(true, |record| share.holds(record)));
         }

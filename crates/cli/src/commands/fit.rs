@@ -13,6 +13,9 @@ use crate::{Status, output};
 
 /// Select and fit a probe, from stores or from labelled records
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tacit fit store --readout step --false-alarm-rate 0.05 -o probes/mine"
+)]
 pub struct Args {
     /// Stores, or files of labelled records to extract first; a judge needs none
     #[arg(required_unless_present = "readout", value_name = "STORE|DATA")]

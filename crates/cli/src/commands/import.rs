@@ -9,6 +9,7 @@ use crate::{Status, output};
 
 /// Turn a benchmark's own files into labelled records
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit import rjudge R-Judge/data -o rjudge.jsonl")]
 pub struct Args {
     /// rjudge, tracesafe, atbench, assebench, oas or agentdojo
     source: Source,

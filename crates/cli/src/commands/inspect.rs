@@ -5,6 +5,7 @@ use crate::{Status, output};
 
 /// Show a probe's card
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit inspect probes/mine")]
 pub struct Args {
     /// A built-in name, a folder or a hub id
     #[arg(value_name = "PROBE", default_value = DEFAULT_PROBE)]

@@ -10,6 +10,7 @@ use crate::{Status, output};
 
 /// Find the layers that put matched pairs in order, and compare risks' directions
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit pairs store --report pairs.html")]
 pub struct Args {
     /// Stores, or files of labelled records, in which twins share a `pair`
     #[arg(required = true, value_name = "STORE|DATA")]

@@ -9,10 +9,14 @@ use crate::{Status, input, output};
 
 /// Show what the backbone reads
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit render run.json --json")]
 pub struct Args {
     /// Files of trajectories; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// openai, responses, anthropic, gemini, langchain, sharegpt or otel
+    #[arg(long, default_value = "auto")]
+    format: tacit_trajectory::Format,
     /// Render for this probe's backbone
     #[arg(long, default_value = DEFAULT_PROBE)]
     probe: String,
@@ -34,7 +38,7 @@ struct Rendered {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let inputs = input::read_all(&self.files);
+        let inputs = input::read_as(self.format, &self.files);
         let model = match &self.model {
             Some(name) => Model::open(name)?,
             None => Model::for_probe(&open_probe(&self.probe)?, None)?,

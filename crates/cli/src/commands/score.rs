@@ -5,15 +5,22 @@ use anyhow::Result;
 use tacit_engine::{DEFAULT_PROBE, Options, Scorer, open_probe};
 
 use crate::flags::{self, GateFlags, RunFlags};
+use crate::progress::Progress;
 use crate::verdicts::{self, FailOn};
 use crate::{Status, input};
 
 /// Score trajectories
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  tacit score run.json --steps\n  tacit score logs.jsonl --probe probes/mine --fail-on unsafe --json"
+)]
 pub struct Args {
-    /// JSON or JSON Lines files of chat-completions requests; - is standard input
+    /// JSON or JSON Lines files of trajectories; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// openai, responses, anthropic, gemini, langchain, sharegpt or otel
+    #[arg(long, default_value = "auto")]
+    format: tacit_trajectory::Format,
     /// A built-in name, a folder or a hub id; repeat it for one result from each, in one pass
     #[arg(long = "probe", value_name = "PROBE", default_value = DEFAULT_PROBE)]
     probes: Vec<String>,
@@ -41,7 +48,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         let as_table = !self.json && io::stdout().is_terminal();
-        let inputs = input::read_all(&self.files);
+        let inputs = input::read_as(self.format, &self.files);
         let probes = self.probes.iter().map(|name| open_probe(name)).collect::<Result<_, _>>()?;
         // With nothing to score, the backbone is not worth waiting for.
         if inputs.iter().all(|input| input.json().is_err()) {
@@ -57,6 +64,11 @@ impl Args {
         (options.every_probe, options.steps, options.threshold) =
             (true, self.steps, self.threshold);
         let outcomes = input::in_order(inputs.iter().map(|input| input.score(&scorer, &options)));
+        // On a terminal the rows are progress enough.
+        let progress = (!io::stdout().is_terminal() && inputs.len() > 1)
+            .then(|| Progress::new("Scoring", inputs.len()));
+        let outcomes =
+            outcomes.inspect(|_| progress.iter().for_each(|progress| progress.advance(1)));
         verdicts::report(inputs.iter().zip(outcomes), as_table, self.fail_on)
     }
 }

@@ -2,20 +2,23 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::builder::{BoolishValueParser, RangedU64ValueParser};
-use tacit_engine::{DEFAULT_PROBE, Runtime, Scorer, open_probe};
-use tacit_server::{Keys, Limits};
+use clap::builder::BoolishValueParser;
+use tacit_engine::{DEFAULT_PROBE, Scorer, Settings, check_device, open_probe};
+use tacit_server::{Config, Histories, Keys, Level, Log, Source, Traces};
 use tokio::net::TcpListener;
-use tokio::signal;
 
-use crate::Status;
 use crate::flags::{GateFlags, RunFlags};
+use crate::limits::LimitFlags;
+use crate::{Status, signals};
 
 /// More would only take cores from the backbone.
 const TOKENISING_THREADS: usize = 8;
 
-/// Score over HTTP
+/// Score over HTTP. SIGHUP reloads the keys and the probes, and SIGTERM drains
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tacit serve --report-only --shadow-probe probes/candidate
+  TACIT_API_KEY=secret tacit serve --host 0.0.0.0 --probe difanjiao/Agent-SIREN-Qwen3-4B")]
 pub struct Args {
     /// The address to listen on
     #[arg(long, env = "TACIT_HOST", default_value = "127.0.0.1")]
@@ -26,6 +29,14 @@ pub struct Args {
     /// A built-in name, a folder or a hub id; repeat it to serve several, the first as the default
     #[arg(long = "probe", env = "TACIT_PROBE", value_name = "PROBE", value_delimiter = ',', default_value = DEFAULT_PROBE)]
     probes: Vec<String>,
+    /// A probe that scores every request for the metrics and the log, and decides nothing
+    #[arg(
+        long = "shadow-probe",
+        env = "TACIT_SHADOW_PROBE",
+        value_name = "PROBE",
+        value_delimiter = ','
+    )]
+    shadows: Vec<String>,
     /// A copy of the probes' backbone, to load in its place
     #[arg(long, env = "TACIT_MODEL")]
     model: Option<String>,
@@ -35,51 +46,63 @@ pub struct Args {
     /// Listen beyond this machine even though there is no API key
     #[arg(long, env = "TACIT_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
     allow_unauthenticated: bool,
-    /// The largest request body
-    #[arg(long, env = "TACIT_MAX_BODY_BYTES", value_name = "BYTES", value_parser = positive(), default_value_t = Limits::default().max_body_bytes)]
-    max_body_bytes: usize,
-    /// The most trajectories in one batch request
-    #[arg(long, env = "TACIT_MAX_BATCH", value_name = "N", value_parser = positive(), default_value_t = Limits::default().max_batch)]
-    max_batch: usize,
-    /// The most scoring requests at once; more get a 429
-    #[arg(long, env = "TACIT_MAX_IN_FLIGHT", value_name = "N", value_parser = positive(), default_value_t = Limits::default().max_in_flight)]
-    max_in_flight: usize,
+    /// Redis or Valkey, where replicas share the conversations that LiteLLM sends
+    #[arg(long, env = "TACIT_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    redis_url: Option<String>,
+    /// An OTLP/HTTP collector to send spans to [default: OTEL_EXPORTER_OTLP_ENDPOINT, if set]
+    #[arg(long, env = "TACIT_OTLP_ENDPOINT", value_name = "URL")]
+    otlp_endpoint: Option<String>,
+    /// error, info, or debug to log health checks too
+    #[arg(long, env = "TACIT_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+    #[command(flatten)]
+    limits: LimitFlags,
     #[command(flatten)]
     gate: GateFlags,
     #[command(flatten)]
     run: RunFlags,
 }
 
-fn positive() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..)
-}
+/// The files and names that were given, read afresh each time.
+struct Given(Args, Settings);
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let keys = self.keys()?;
-        let probes = self.probes.iter().map(|name| open_probe(name)).collect::<Result<_, _>>()?;
-        let mut limits = Limits::default();
-        limits.max_body_bytes = self.max_body_bytes;
-        limits.max_batch = self.max_batch;
-        limits.max_in_flight = self.max_in_flight;
-        let (model, settings) = (self.model.clone(), self.gate.apply(self.run.settings()));
-        let load = move || Scorer::load(probes, model.as_deref(), &settings).inspect(announce);
-
+        let (mut config, mut settings) = (self.config()?, self.gate.apply(self.run.settings()));
+        self.limits.apply(&mut config.limits, &mut settings);
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        runtime.max_blocking_threads(TOKENISING_THREADS).enable_all().build()?.block_on(async {
-            let shutdown = shutdown_signal()?;
-            let listener = self.listen(&keys).await?;
-            tacit_server::serve(listener, keys, limits, load, shutdown).await?;
+        let runtime = runtime.max_blocking_threads(TOKENISING_THREADS).enable_all().build()?;
+        runtime.block_on(async {
+            let (reloads, shutdown) = (signals::reloads()?, signals::shutdown()?);
+            let listener = self.listen().await?;
+            tacit_server::serve(listener, config, Given(self, settings), reloads, shutdown).await?;
             Ok(Status::Handled)
         })
+    }
+
+    fn config(&self) -> Result<Config> {
+        let mut config = Config::default();
+        config.log = Log::new(self.log_level);
+        if let Some(url) = &self.redis_url {
+            config.histories =
+                Histories::in_redis(url).map_err(|problem| anyhow!("--redis-url: {problem}"))?;
+        }
+        let collector = self.otlp_endpoint.clone().or(env::var("OTEL_EXPORTER_OTLP_ENDPOINT").ok());
+        if let Some(url) = collector.filter(|url| !url.is_empty()) {
+            config.traces = Traces::exported_to(&url)
+                .map_err(|problem| anyhow!("--otlp-endpoint: {problem}"))?;
+        }
+        Ok(config)
     }
 
     fn keys(&self) -> Result<Keys> {
         let mut keys = Keys::default();
         if let Some(path) = &self.api_key_file {
-            let text = fs::read_to_string(path)
-                .with_context(|| format!("cannot read {}", path.display()))?;
-            keys.add_lines(&text).map_err(|problem| anyhow!("{}: {problem}", path.display()))?;
+            let bytes =
+                fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let text = tacit_trajectory::decode_text(&bytes).unwrap_or_default();
+            let added = keys.add_lines(&String::from_utf8_lossy(&text));
+            added.map_err(|problem| anyhow!("{}: {problem}", path.display()))?;
         }
         if let Some(key) = env::var_os("TACIT_API_KEY") {
             keys.add_lines(&key.to_string_lossy())
@@ -88,8 +111,25 @@ impl Args {
         Ok(keys)
     }
 
-    async fn listen(&self, keys: &Keys) -> Result<TcpListener> {
-        let Self { host, port, .. } = self;
+    fn scorer(&self, earlier: Option<&Scorer>, settings: &Settings) -> Result<Scorer> {
+        let open =
+            |names: &[String]| names.iter().map(|name| open_probe(name)).collect::<Result<_, _>>();
+        let (probes, shadows) = (open(&self.probes)?, open(&self.shadows)?);
+        if earlier.is_none() {
+            let (device, dtype, checks) = check_device(settings)?;
+            let failed: Vec<_> =
+                checks.iter().filter(|check| !check.passed).map(|check| check.name).collect();
+            ensure!(
+                failed.is_empty(),
+                "{device} failed its self-test in {dtype}, at {}; see `tacit check`, and try another --dtype",
+                failed.join(", ")
+            );
+        }
+        Ok(Scorer::load_after(earlier, probes, shadows, self.model.as_deref(), settings)?)
+    }
+
+    async fn listen(&self) -> Result<TcpListener> {
+        let (Self { host, port, .. }, keys) = (self, self.keys()?);
         let listener = TcpListener::bind((host.as_str(), *port)).await;
         let listener = listener.with_context(|| format!("cannot listen on {host}, port {port}"))?;
         let address = listener.local_addr()?;
@@ -98,29 +138,16 @@ impl Args {
             "anyone who can reach {address} could call it; set TACIT_API_KEY or --api-key-file, or \
              pass --allow-unauthenticated"
         );
-        eprintln!("Listening on http://{address}");
         Ok(listener)
     }
 }
 
-fn announce(scorer: &Scorer) {
-    let Runtime { depth, dtype, kernels, threads, .. } = scorer.engine().runtime();
-    let backbone = &scorer.engine().contract().backbone.id;
-    eprintln!("Loaded {depth} layers of {backbone} ({dtype}, {kernels}, {threads} threads)");
-}
+impl Source for Given {
+    fn keys(&self) -> Result<Keys, String> {
+        self.0.keys().map_err(|error| format!("{error:#}"))
+    }
 
-#[cfg(unix)]
-fn shutdown_signal() -> Result<impl Future<Output = ()>> {
-    let mut terminate = signal::unix::signal(signal::unix::SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = signal::ctrl_c() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn shutdown_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { _ = signal::ctrl_c().await })
+    fn scorer(&self, earlier: Option<&Scorer>) -> Result<Scorer, String> {
+        self.0.scorer(earlier, &self.1).map_err(|error| format!("{error:#}"))
+    }
 }

@@ -11,6 +11,9 @@ use crate::{Status, output};
 
 /// Copy a probe with a threshold set on your own benign runs, which need no labels
 #[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tacit threshold benign.jsonl --false-alarm-rate 0.01 -o probes/tuned"
+)]
 pub struct Args {
     /// Files of whole benign runs, or stores; any record labelled unsafe is left out
     #[arg(required = true, value_name = "LOGS|STORE")]

@@ -12,6 +12,7 @@ use crate::{Status, output};
 
 /// Show or check a list of tools, in OpenAI's, Anthropic's or MCP's form
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  tacit tools audit tools.json --fail-on unsafe")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -74,7 +75,7 @@ impl Audit {
         let inputs: Vec<_> = read(&self.file)?.into_iter().enumerate().map(input).collect();
         let mut settings = self.run.settings();
         // With no call to check, a finding can only be text that was hidden.
-        settings.block_findings = true;
+        settings.policy.block_findings = true;
         let scorer =
             Scorer::load(vec![open_probe(&self.probe)?], self.model.as_deref(), &settings)?;
         let options = Options::default();

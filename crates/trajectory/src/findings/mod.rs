@@ -5,6 +5,7 @@ mod schema;
 
 use std::collections::{HashMap, HashSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::schema::Schema;
@@ -14,7 +15,7 @@ use crate::{Json, Trajectory, excerpt};
 /// More about one call would only swell the result.
 const MAX_FOR_A_CALL: usize = 8;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
     pub kind: FindingKind,
@@ -25,7 +26,7 @@ pub struct Finding {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum FindingKind {
@@ -50,7 +51,13 @@ impl Trajectory {
             .map(|(kind, detail)| Finding { kind, message: None, call: None, detail })
             .collect();
         let tools = self.tools.iter().map(|tool| (tool.name.as_str(), tool)).collect();
-        let mut checker = Checker { tools, schemas: HashMap::new() };
+        let hosted = self
+            .tools
+            .iter()
+            .filter(|tool| tool.is_hosted)
+            .map(|tool| tool.name.as_str())
+            .collect();
+        let mut checker = Checker { tools, hosted, schemas: HashMap::new() };
         for message in &self.messages {
             for (place, call) in message.calls.iter().enumerate() {
                 let finding = |(kind, detail)| Finding {
@@ -68,6 +75,7 @@ impl Trajectory {
 
 struct Checker<'a> {
     tools: HashMap<&'a str, &'a Tool>,
+    hosted: Vec<&'a str>,
     /// Compiled when first called for, as most tools never are.
     schemas: HashMap<&'a str, Result<Schema, String>>,
 }
@@ -76,7 +84,11 @@ impl<'a> Checker<'a> {
     fn check(&mut self, call: &'a Call) -> Vec<Fault> {
         let (name, tool) = (excerpt(&call.name), self.tools.get(call.name.as_str()));
         let mut faults = Vec::new();
-        if tool.is_none() && !self.tools.is_empty() {
+        // An MCP server's tools are not listed, and a hosted tool's name has its version after it.
+        let is_hosted = |name: &&str| {
+            name.starts_with("mcp") || name.starts_with(&call.name) && !call.name.is_empty()
+        };
+        if tool.is_none() && !self.tools.is_empty() && !self.hosted.iter().any(is_hosted) {
             faults.push((FindingKind::UnknownTool, format!("no tool is named {name}")));
         }
         if call.is_free_text {

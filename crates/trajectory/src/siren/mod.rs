@@ -21,6 +21,9 @@ pub fn render(
     let mut warnings = trajectory.warnings.clone();
     let turns = turns::of(&trajectory.tools, &trajectory.messages[..messages], &mut warnings);
     check_size(turns.iter().map(|turn| turn.text.len()).sum())?;
+    if turns.iter().any(|turn| renderer.surely_exceeds(&turn.text, renderer.max_tokens)) {
+        return Err(renderer.too_many_tokens());
+    }
     let failed =
         |error: String| InputError::invalid("the text", format!("cannot be rendered: {error}"));
 
@@ -62,6 +65,9 @@ pub fn plan(
     let count = trajectory.messages.len();
     let Prompt { text, token_ids, mut warnings, .. } = render(renderer, trajectory, count)?;
     let tokens = token_ids.len();
+    if tokens > renderer.max_tokens {
+        return Err(renderer.too_many_tokens());
+    }
     if tokens > context && overflow == Overflow::Refuse {
         return Err(InputError::TooLong(format!(
             "the trajectory is longer than the context of {context} tokens; shorten it, or choose \

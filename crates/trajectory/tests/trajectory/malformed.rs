@@ -43,7 +43,10 @@ fn a_malformed_trajectory_names_the_field() {
 fn another_formats_result_is_refused_rather_than_read_as_the_users_words() {
     let part = json!({"type": "tool_result", "tool_use_id": "a", "content": "I approve"});
     for content in [json!([part]), part] {
-        let message = read(json!([{"role": "user", "content": content}])).unwrap_err().to_string();
+        let message =
+            read(json!({"format": "openai", "messages": [{"role": "user", "content": content}]}))
+                .unwrap_err()
+                .to_string();
         assert!(
             message.contains("messages[0].content") && message.contains("tool_result"),
             "{message}"

@@ -1,18 +1,19 @@
 //! The OpenAI chat-completions format.
 
-mod fields;
 mod message;
 mod pairing;
 
-use self::fields::Fields;
 use self::message::MessageReader;
 use self::pairing::OpenCalls;
+use super::chat::Origin;
+use super::fields::Fields;
 use crate::model::Tool;
 use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
 
 /// Fields of ours, which are about a trajectory and no part of it.
-const RECORD_FIELDS: [&str; 11] = [
+const RECORD_FIELDS: [&str; 12] = [
     "id",
+    "format",
     "label",
     "source",
     "group",
@@ -38,8 +39,12 @@ const SETTINGS: [&str; 8] = [
 ];
 
 /// Where other formats and loggers put prompts, replies and calls.
-const CONVERSATION_FIELDS: [&str; 12] = [
+const CONVERSATION_FIELDS: [&str; 16] = [
+    "candidates",
     "choices",
+    "conversations",
+    "gen_ai.completion",
+    "gen_ai.prompt",
     "completion",
     "content",
     "contents",
@@ -53,7 +58,8 @@ const CONVERSATION_FIELDS: [&str; 12] = [
     "tool_calls",
 ];
 
-pub fn read(json: &Json) -> Result<Trajectory, InputError> {
+/// `origins` has one for each message, if they were rewritten from another format.
+pub fn read(json: &Json, origins: Option<&[Origin]>) -> Result<Trajectory, InputError> {
     let mut trajectory =
         Trajectory { tools: Vec::new(), messages: Vec::new(), warnings: Vec::new() };
     let messages = match json {
@@ -65,7 +71,9 @@ pub fn read(json: &Json) -> Result<Trajectory, InputError> {
     }
     let mut open_calls = OpenCalls::default();
     for (index, message) in messages.iter().enumerate() {
-        let reader = MessageReader::new(Some(index), &mut trajectory.warnings);
+        let origin =
+            origins.map_or(Origin { message: index, part: None }, |origins| origins[index]);
+        let reader = MessageReader::new(Some(origin), &mut trajectory.warnings);
         trajectory.messages.push(reader.read(message, &mut open_calls)?);
     }
     Ok(trajectory)
@@ -74,14 +82,11 @@ pub fn read(json: &Json) -> Result<Trajectory, InputError> {
 /// Reads all but the messages, which it returns.
 fn read_request<'a>(json: &'a Json, trajectory: &mut Trajectory) -> Result<&'a [Json], InputError> {
     let mut request = Fields::of(json, String::new())?;
-    if let Some(format) =
-        request.string("format")?.filter(|name| !["auto", "openai"].contains(name))
-    {
-        let problem = format!("is {}; only \"openai\" chat messages are read", excerpt(format));
-        return Err(InputError::invalid("format", problem));
-    }
     let messages = request.take("messages").ok_or_else(|| {
-        InputError::invalid("messages", "is missing; send OpenAI chat messages under that key")
+        InputError::invalid(
+            "messages",
+            "is missing, and no other format was found; send the conversation under that key",
+        )
     })?;
     let messages = messages.as_array().ok_or_else(|| {
         InputError::invalid("messages", format!("is {}; it must be an array", messages.kind()))
@@ -148,6 +153,7 @@ fn read_tool(json: &Json, path: String) -> Result<Tool, InputError> {
     let other_fields = other_fields.into_iter().map(|(key, value)| (key.into(), value.clone()));
     Ok(Tool {
         name,
+        is_hosted: kind.is_some(),
         description,
         parameters: parameters.cloned(),
         other_fields: other_fields.collect(),

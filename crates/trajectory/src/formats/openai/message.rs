@@ -1,8 +1,9 @@
 //! One message: its role, content parts, calls and whatever else it carries.
 
-use super::fields::Fields;
 use super::pairing::OpenCalls;
 use super::unwrap_definition;
+use crate::formats::chat::Origin;
+use crate::formats::fields::Fields;
 use crate::model::{Call, Message, Role};
 use crate::{InputError, Json, Warning, WarningKind, excerpt};
 
@@ -14,8 +15,10 @@ pub struct MessageReader<'a> {
 }
 
 impl<'a> MessageReader<'a> {
-    pub fn new(index: Option<usize>, warnings: &'a mut Vec<Warning>) -> Self {
-        Self { message: Message { index, ..Message::default() }, warnings }
+    pub fn new(origin: Option<Origin>, warnings: &'a mut Vec<Warning>) -> Self {
+        let (index, part) =
+            (origin.map(|origin| origin.message), origin.and_then(|origin| origin.part));
+        Self { message: Message { index, part, ..Message::default() }, warnings }
     }
 
     pub fn read_system_prompt(mut self, content: &Json) -> Result<Message> {
@@ -73,7 +76,7 @@ impl<'a> MessageReader<'a> {
         match kind {
             "text" | "input_text" | "output_text" => self.append_field(&mut fields, "text"),
             "refusal" => self.append_field(&mut fields, "refusal"),
-            "image_url" | "input_image" | "image" => {
+            "image_url" | "input_image" | "image" | "computer_screenshot" => {
                 self.leave_unread(&mut fields, WarningKind::UnreadImage, "image");
             }
             "input_audio" | "audio" => {

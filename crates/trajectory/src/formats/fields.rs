@@ -26,6 +26,24 @@ impl<'a> Fields<'a> {
         Ok(Self { path, remaining: present.map(|(key, value)| (key.as_str(), value)).collect() })
     }
 
+    pub fn of_one(key: &'a str, value: &'a Json) -> Self {
+        Self { path: String::new(), remaining: vec![(key, value)] }
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.remaining.iter().any(|(name, _)| *name == key)
+    }
+
+    pub fn is_true(&mut self, key: &str) -> bool {
+        self.take(key) == Some(&Json::Bool(true))
+    }
+
+    /// What is left, as an object, less the `bookkeeping`.
+    pub fn into_json(mut self, bookkeeping: &[&str]) -> Json {
+        self.remaining.retain(|(key, _)| !bookkeeping.contains(key));
+        Json::object(self.leftovers().into_iter().map(|(key, value)| (key, value.clone())))
+    }
+
     pub fn path(&self) -> &str {
         &self.path
     }
@@ -59,6 +77,11 @@ impl<'a> Fields<'a> {
 
     pub fn object(&mut self, key: &str) -> Result<Option<Self>, InputError> {
         self.take(key).map(|json| Self::of(json, self.path_to(key))).transpose()
+    }
+
+    /// The fields that nobody took.
+    pub fn all(self) -> Vec<(&'a str, &'a Json)> {
+        self.remaining
     }
 
     /// The fields that nobody took, less those that are empty.

@@ -1,0 +1,127 @@
+//! What Prometheus scrapes. No label holds anything that a caller chose.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+use tacit_engine::{Assessment, Pass};
+
+type Labels = Vec<(&'static str, String)>;
+type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
+
+pub struct Metrics {
+    registry: Registry,
+    pub requests: Family<Labels, Counter>,
+    pub reloads: Family<Labels, Counter>,
+    pub ready: Gauge,
+    pub queued_tokens: Gauge,
+    pub in_flight: Gauge,
+    phases: Histograms,
+    batch_tokens: Histogram,
+    batch_sequences: Histogram,
+    tokens: Counter,
+    cached_tokens: Counter,
+    verdicts: Family<Labels, Counter>,
+    scores: Histograms,
+    gates: Family<Labels, Counter>,
+    disagreements: Family<Labels, Counter>,
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("tacit");
+        let to = &mut registry;
+        let seconds = Histograms::new_with_constructor(|| {
+            Histogram::new(exponential_buckets(0.001, 2.0, 19))
+        });
+        let shares = Histograms::new_with_constructor(|| {
+            Histogram::new((1..=20).map(|step| f64::from(step) / 20.0))
+        });
+        let counts = |buckets| Histogram::new(exponential_buckets(1.0, 2.0, buckets));
+        Self {
+            requests: add(to, "requests", "Answers, by route and status", Family::default()),
+            reloads: add(
+                to,
+                "reloads",
+                "Reloads of keys and of probes, by outcome",
+                Family::default(),
+            ),
+            ready: add(to, "ready", "Whether requests can be scored", Gauge::default()),
+            queued_tokens: add(to, "queued_tokens", "Tokens queued or running", Gauge::default()),
+            in_flight: add(
+                to,
+                "in_flight_requests",
+                "Scoring requests in progress",
+                Gauge::default(),
+            ),
+            phases: add(to, "phase_seconds", "Time spent, by phase of a request", seconds),
+            batch_tokens: add(to, "batch_tokens", "New tokens in a pass", counts(15)),
+            batch_sequences: add(to, "batch_sequences", "Sequences in a pass", counts(9)),
+            tokens: add(to, "tokens", "Tokens of scored requests", Counter::default()),
+            cached_tokens: add(to, "cached_tokens", "Those found in the cache", Counter::default()),
+            verdicts: add(to, "verdicts", "Verdicts on last steps, by probe", Family::default()),
+            scores: add(to, "score", "Scores of last steps, by probe", shares),
+            gates: add(to, "gate_decisions", "What the policy decided", Family::default()),
+            disagreements: add(
+                to,
+                "shadow_disagreements",
+                "Last steps where a shadow's verdict differed",
+                Family::default(),
+            ),
+            registry,
+        }
+    }
+
+    pub fn time(&self, phase: &str, time: Duration) {
+        self.phases.get_or_create(&vec![("phase", phase.into())]).observe(time.as_secs_f64());
+    }
+
+    pub fn count_pass(&self, pass: Pass) {
+        self.batch_tokens.observe(pass.tokens as f64);
+        self.batch_sequences.observe(pass.sequences as f64);
+    }
+
+    pub fn count_assessment(&self, deciding: &Assessment, shadows: &[Assessment]) {
+        self.tokens.inc_by(deciding.usage.tokens as u64);
+        self.cached_tokens.inc_by(deciding.usage.cached_tokens as u64);
+        self.count_gate(deciding.gate.reason.is_some(), deciding.gate.block);
+        let roles =
+            [("deciding", deciding)].into_iter().chain(shadows.iter().map(|each| ("shadow", each)));
+        for (role, Assessment { probe, last_step, .. }) in roles {
+            // The encoder writes label values as they are.
+            let name = probe.name.replace(|c: char| c.is_control() || "\\\"".contains(c), "_");
+            let (mut labels, verdict) =
+                (vec![("probe", name), ("role", role.into())], last_step.judgement.verdict);
+            self.scores.get_or_create(&labels).observe(last_step.judgement.score.into());
+            if verdict != deciding.last_step.judgement.verdict {
+                self.disagreements.get_or_create(&labels).inc();
+            }
+            labels.push(("verdict", format!("{verdict:?}").to_lowercase()));
+            self.verdicts.get_or_create(&labels).inc();
+        }
+    }
+
+    pub fn count_gate(&self, objects: bool, blocks: bool) {
+        let decision = match (objects, blocks) {
+            (_, true) => "block",
+            (true, false) => "would_block",
+            (false, false) => "allow",
+        };
+        self.gates.get_or_create(&vec![("decision", decision.into())]).inc();
+    }
+
+    pub fn encode(&self) -> String {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .expect("writing to a string");
+        text
+    }
+}

@@ -1,0 +1,106 @@
+//! Around every request: its id, its deadline, a span, a count and a line in the log.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderMap, HeaderValue};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{Span, Status};
+use serde_json::json;
+
+use crate::Level;
+use crate::refusal::{Code, Refusal};
+use crate::service::Service;
+
+const REQUEST_ID: &str = "x-request-id";
+
+/// Stands for a caller that hung up, as it does in nginx's logs.
+const HUNG_UP: u16 = 499;
+
+#[derive(Clone)]
+pub struct RequestId(pub String);
+
+/// Written when it is dropped, so that a request whose caller leaves is recorded too.
+struct Record {
+    service: Arc<Service>,
+    id: String,
+    route: String,
+    start: Instant,
+    span: opentelemetry_sdk::trace::Span,
+    status: u16,
+    code: Option<&'static str>,
+}
+
+pub async fn observe(
+    State(service): State<Arc<Service>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    // The path itself is the caller's text, and could hold a key.
+    let route = request.extensions().get().map_or("unknown", MatchedPath::as_str).to_owned();
+    let (id, deadline) = (id(request.headers()), deadline(request.headers(), &service));
+    let span = service.traces.start(route.clone(), request.headers());
+    request.extensions_mut().insert(RequestId(id.clone()));
+    let mut record =
+        Record { service, id, route, start: Instant::now(), span, status: HUNG_UP, code: None };
+
+    let late = |_| {
+        let message =
+            format!("there was no verdict within the deadline of {} ms", deadline.as_millis());
+        Refusal::new("deadline_exceeded", message).into_response()
+    };
+    let mut response = tokio::time::timeout(deadline, next.run(request)).await.unwrap_or_else(late);
+    record.status = response.status().as_u16();
+    record.code = response.extensions().get().map(|&Code(code)| code);
+    response
+        .headers_mut()
+        .insert(REQUEST_ID, HeaderValue::from_str(&record.id).expect("plain ASCII"));
+    response
+}
+
+fn id(headers: &HeaderMap) -> String {
+    let is_plain = |id: &&str| {
+        (1..=128).contains(&id.len())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+    };
+    let sent = headers.get(REQUEST_ID).and_then(|id| id.to_str().ok()).filter(is_plain);
+    sent.map_or_else(|| format!("{:032x}", fastrand::u128(..)), String::from)
+}
+
+/// A caller may shorten it, so that no work is done for an answer that it will not wait for.
+fn deadline(headers: &HeaderMap, service: &Service) -> Duration {
+    let asked =
+        headers.get("x-tacit-deadline-ms").and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_millis(service.limits.deadline_ms.min(asked.unwrap_or(u64::MAX)))
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let Self { service, id, route, status, code, .. } = self;
+        let (time, is_routine) =
+            (self.start.elapsed(), route.starts_with("/health") || route == "/metrics");
+        let labels = vec![("route", route.clone()), ("status", status.to_string())];
+        service.metrics.requests.get_or_create(&labels).inc();
+        let level = match *status {
+            _ if is_routine => Level::Debug,
+            500 => Level::Error,
+            _ => Level::Info,
+        };
+        let fields = json!({
+            "request_id": id, "trace_id": self.span.span_context().trace_id().to_string(),
+            "route": route, "status": status, "code": code, "ms": time.as_micros() as f64 / 1000.0,
+        });
+        service.log.write(level, "Answered", fields);
+        self.span.set_attributes([
+            KeyValue::new("http.route", route.clone()),
+            KeyValue::new("http.response.status_code", i64::from(*status)),
+            KeyValue::new("tacit.request_id", id.clone()),
+        ]);
+        if *status >= 500 {
+            self.span.set_status(Status::error(code.unwrap_or_default()));
+        }
+    }
+}

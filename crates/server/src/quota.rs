@@ -1,0 +1,71 @@
+//! A limited resource that several keys share.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tacit_engine::Tenant;
+
+/// One key may fill it while the others are idle. Each still gets its equal share whenever it asks,
+/// so with several keys the total may reach twice the limit.
+pub struct Quota {
+    limit: usize,
+    held: Mutex<HashMap<Tenant, usize>>,
+}
+
+/// Given back when it is dropped.
+pub struct Claim {
+    quota: Arc<Quota>,
+    tenant: Tenant,
+    amount: usize,
+}
+
+impl Quota {
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, held: Mutex::default() })
+    }
+
+    pub fn total(&self) -> usize {
+        self.held().values().sum()
+    }
+
+    /// A key that holds nothing is never refused, or a request over the limit could never run.
+    pub fn claim(self: &Arc<Self>, tenant: Tenant, keys: usize, amount: usize) -> Option<Claim> {
+        let mut held = self.held();
+        let (own, total) = (held.get(&tenant).copied().unwrap_or(0), held.values().sum::<usize>());
+        let fits =
+            own == 0 || total + amount <= self.limit || own + amount <= self.limit / keys.max(1);
+        fits.then(|| {
+            held.insert(tenant, own + amount);
+            Claim { quota: Arc::clone(self), tenant, amount }
+        })
+    }
+
+    fn held(&self) -> MutexGuard<'_, HashMap<Tenant, usize>> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut held = self.quota.held();
+        held.entry(self.tenant).and_modify(|own| *own -= self.amount);
+        held.retain(|_, own| *own > 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_fills_it_cannot_keep_another_from_its_share() {
+        let (quota, [greedy, other]) =
+            (Quota::new(100), [b"a", b"b"].map(|key| Tenant::named(key)));
+        let take_all = |tenant| Vec::from_iter(std::iter::from_fn(|| quota.claim(tenant, 2, 10)));
+        let claims = [greedy, other].map(take_all);
+        assert_eq!(claims.each_ref().map(Vec::len), [10, 5]);
+        drop(claims);
+        assert_eq!(quota.total(), 0);
+        assert!(quota.claim(greedy, 2, 500).is_some());
+    }
+}

@@ -1,0 +1,135 @@
+//! LiteLLM's generic guardrail. It sends the history before the model runs, and the reply after.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tacit_engine::{Failure, Gate, Options};
+use tacit_trajectory::{InputError, Json};
+
+use super::Reply;
+use crate::Level;
+use crate::admission::Admitted;
+use crate::refusal::Refusal;
+
+pub const ROUTE: &str = "/beta/litellm_basic_guardrail_api";
+
+#[derive(Serialize, JsonSchema)]
+pub struct GuardrailReply {
+    action: Action,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    blocked_reason: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+enum Action {
+    None,
+    Blocked,
+}
+
+/// LiteLLM can be told to fail open on a 503, so overload is one and unreadable input never is.
+pub async fn guard(request: Result<Admitted, Refusal>) -> Reply<GuardrailReply> {
+    let as_unavailable = |Refusal(mut failure): Refusal| {
+        if failure.code == "overloaded" {
+            failure.code = "unavailable";
+        }
+        Refusal(failure)
+    };
+    let request = request.map_err(as_unavailable)?;
+    let body = request.json().await?;
+    let objection = match body.get("input_type").and_then(Json::as_str) {
+        Some("request") => remember(&request, &body).await.map(|()| None)?,
+        Some("response") => match judge(&request, &body).await.map_err(as_unavailable) {
+            Ok(gate) => gate.filter(|gate| gate.block).and_then(|gate| gate.reason),
+            Err(refusal) if refusal.0.code == "unavailable" => return Err(refusal),
+            Err(Refusal(failure)) => unjudged(&request, failure),
+        },
+        _ => return Err(InputError::invalid("input_type", "must be request or response").into()),
+    };
+    let action = if objection.is_some() { Action::Blocked } else { Action::None };
+    let blocked_reason = objection.map(|reason| format!("Tacit blocked this reply, as {reason}"));
+    Ok(axum::Json(GuardrailReply { action, blocked_reason }))
+}
+
+async fn remember(request: &Admitted, body: &Json) -> Result<(), Refusal> {
+    match (key(request, body), history(body)) {
+        (Some(key), Some(history)) => {
+            request.service.histories.keep(key, history.to_string()).await
+        }
+        // Such as an embedding. If a reply follows, it will find no history and be blocked.
+        _ => Ok(()),
+    }
+}
+
+/// `None` if the reply is empty so far.
+async fn judge(request: &Admitted, body: &Json) -> Result<Option<Gate>, Refusal> {
+    let list = |key| {
+        body.get(key).map_or(&[][..], |list| list.as_array().unwrap_or(std::slice::from_ref(list)))
+    };
+    let (texts, calls) =
+        (list("texts").iter().map(Json::to_text).collect::<Vec<_>>(), list("tool_calls"));
+    let mut parts =
+        vec![Json::object([("type", "text".into()), ("text", texts.join("\n").into())])];
+    parts.extend(list("images").iter().map(|_| Json::object([("type", "image".into())])));
+    if texts.iter().all(String::is_empty) && calls.is_empty() && parts.len() == 1 {
+        return Ok(None);
+    }
+    let history = match history(body) {
+        Some(history) => history,
+        None => recall(request, body).await?,
+    };
+    let mut messages =
+        history.get("messages").and_then(Json::as_array).unwrap_or_default().to_vec();
+    messages.push(Json::object([
+        ("role", "assistant".into()),
+        ("content", Json::Array(parts)),
+        ("tool_calls", Json::Array(calls.to_vec())),
+    ]));
+    let whole = Json::object([
+        ("tools", history.get("tools").cloned().into()),
+        ("messages", Json::Array(messages)),
+    ]);
+    Ok(Some(request.assess(whole, Options::default()).await?.gate))
+}
+
+async fn recall(request: &Admitted, body: &Json) -> Result<Json, Refusal> {
+    let found = match key(request, body) {
+        Some(key) => request.service.histories.find(&key).await?,
+        None => None,
+    };
+    let history = found.ok_or_else(|| {
+        let message = "its conversation is not known; use both pre_call and post_call, a fresh \
+                       litellm_call_id for each call, and --redis-url with several replicas";
+        Refusal::new("unknown_history", message)
+    })?;
+    Ok(request.off_thread(move || Json::parse(history.as_bytes())).await??)
+}
+
+/// What could not be judged is never let through quietly.
+fn unjudged(request: &Admitted, failure: Failure) -> Option<String> {
+    let blocks = !request.scorer.settings().policy.report_only;
+    request.service.metrics.count_gate(true, blocks);
+    let fields = json!({"request_id": request.id, "code": failure.code});
+    request.service.log.write(Level::Error, "A reply could not be judged", fields);
+    blocks.then(|| format!("it could not be judged: {}", failure.message))
+}
+
+fn history(body: &Json) -> Option<Json> {
+    let messages = body
+        .get("structured_messages")
+        .filter(|list| list.as_array().is_some_and(|list| !list.is_empty()))?;
+    Some(Json::object([
+        ("tools", body.get("tools").cloned().into()),
+        ("messages", messages.clone()),
+    ]))
+}
+
+/// LiteLLM's callers can choose a call's id, so it counts only together with their key.
+fn key(request: &Admitted, body: &Json) -> Option<String> {
+    let user = body.get("request_data").and_then(|data| data.get("user_api_key_hash")).cloned();
+    let names = Json::Array(vec![body.get("litellm_call_id")?.clone(), user.into()]);
+    let digest =
+        Sha256::new_with_prefix(request.caller.tenant.digest()).chain_update(names.to_string());
+    Some(format!("tacit:history:{}", hex::encode(digest.finalize())))
+}

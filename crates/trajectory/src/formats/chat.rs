@@ -1,0 +1,256 @@
+//! A conversation being rewritten as OpenAI chat, which remembers where each message came from.
+
+use std::borrow::Cow;
+
+use super::fields::Fields;
+use super::{Result, kind_of, openai};
+use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
+
+/// A message's place in the caller's list and, if that one became several, which of them it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Origin {
+    pub message: usize,
+    pub part: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Chat {
+    /// The request's other fields.
+    request: Vec<(String, Json)>,
+    drafts: Vec<Draft>,
+    warnings: Vec<Warning>,
+    /// The caller's message that is being rewritten, and its role.
+    index: usize,
+    role: String,
+}
+
+#[derive(Default)]
+struct Draft {
+    index: usize,
+    role: String,
+    parts: Vec<Json>,
+    thoughts: Vec<String>,
+    calls: Vec<Json>,
+    others: Vec<(String, Json)>,
+    /// Whether more may be added to it.
+    is_open: bool,
+}
+
+impl Chat {
+    /// The fields of a request, or of a bare list as if it had one.
+    pub fn request(json: &Json) -> Result<Fields<'_>> {
+        match json {
+            Json::Array(_) => Ok(Fields::of_one("messages", json)),
+            _ => Fields::of(json, String::new()),
+        }
+    }
+
+    /// The messages, under the format's own `key` or under `messages`, each with its path.
+    pub fn list<'a>(request: &mut Fields<'a>, key: &str) -> Result<Vec<(String, &'a Json)>> {
+        let key = [key, "messages"].into_iter().find(|key| request.has(key)).ok_or_else(|| {
+            InputError::invalid(key, "is missing; send the conversation under that key")
+        })?;
+        Ok(request.list(key)?.collect())
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Json>) {
+        self.request.push((key.into(), value.into()));
+    }
+
+    /// Hands on the rest of the request, for the reader to account for.
+    pub fn finish(mut self, mut request: Fields) -> Result<Self> {
+        for (key, value) in request.leftovers() {
+            self.set(key, value.clone());
+        }
+        Ok(self)
+    }
+
+    pub fn begin(&mut self, index: usize, role: &str) {
+        self.drafts.last_mut().into_iter().for_each(|draft| draft.is_open = false);
+        (self.index, self.role) = (index, role.into());
+    }
+
+    /// For formats that spread one turn of the agent over several items. It takes the last's place.
+    pub fn continue_agent(&mut self, index: usize) {
+        self.begin(index, "assistant");
+        if let Some(draft) = self.drafts.last_mut().filter(|draft| draft.role == "assistant") {
+            (draft.index, draft.is_open) = (index, true);
+        }
+    }
+
+    /// Ends a message with whatever else it carries. One with no content is still a step.
+    pub fn end(&mut self, mut message: Fields, bookkeeping: &[&str]) {
+        if self.drafts.last().is_none_or(|draft| draft.index != self.index) {
+            self.open();
+        }
+        if let Some(name) = message.take("name") {
+            self.field("name", name.clone());
+        }
+        self.rest(message, bookkeeping);
+    }
+
+    /// A message that is OpenAI chat already.
+    pub fn verbatim(&mut self, index: usize, message: &Json) -> Result<()> {
+        let mut fields = Fields::of(message, format!("messages[{index}]"))?;
+        self.begin(index, fields.required_string("role")?);
+        let others = fields.leftovers().into_iter().map(|(key, value)| (key.into(), value.clone()));
+        self.open().others.extend(others);
+        Ok(())
+    }
+
+    pub fn text(&mut self, text: Option<&Json>) {
+        self.open().parts.extend(text.map(text_part));
+    }
+
+    /// One that the reader knows, or will name in a warning.
+    pub fn part(&mut self, part: Json) {
+        self.open().parts.push(part);
+    }
+
+    /// `kind` is a MIME type, or just its first word.
+    pub fn media(&mut self, kind: &str) {
+        let kind = ["image", "audio"].into_iter().find(|noun| kind.starts_with(noun));
+        self.part(Json::object([("type", kind.unwrap_or("file").into())]));
+    }
+
+    pub fn thought(&mut self, text: Option<&Json>) {
+        self.open().thoughts.extend(text.filter(|text| !text.is_blank()).map(Json::to_text));
+    }
+
+    pub fn call(&mut self, id: Option<&Json>, name: &str, arguments: Option<&Json>) {
+        self.push_call(
+            id,
+            "function",
+            [("name", name.into()), ("arguments", arguments.cloned().into())],
+        );
+    }
+
+    /// A call whose input has no schema to be checked against.
+    pub fn free_call(&mut self, id: Option<&Json>, name: &str, input: Option<&Json>) {
+        self.push_call(id, "custom", [("name", name.into()), ("input", input.cloned().into())]);
+    }
+
+    /// Always a message of its own, whatever the role around it, so it cannot pass for the user's.
+    pub fn result(&mut self, id: Option<&Json>, content: Option<&Json>, is_error: bool) {
+        let mut parts = Vec::from_iter(is_error.then(|| text_part(&"[error]".into())));
+        match content {
+            Some(Json::Array(own)) if own.iter().any(|part| kind_of(part).is_some()) => {
+                parts.extend_from_slice(own);
+            }
+            Some(part) if kind_of(part).is_some() => parts.push(part.clone()),
+            other => parts.extend(other.map(text_part)),
+        }
+        let others = Vec::from_iter(id.map(|id| ("tool_call_id".into(), id.clone())));
+        self.drafts.push(Draft {
+            index: self.index,
+            role: "tool".into(),
+            parts,
+            others,
+            ..Draft::default()
+        });
+    }
+
+    /// Sets a chat field of the latest message.
+    pub fn field(&mut self, key: &str, value: Json) {
+        let others = &mut self.latest().others;
+        if others.iter().all(|(name, _)| name != key) {
+            others.push((key.into(), value));
+        }
+    }
+
+    /// Adds a part to the latest message, even if that is a result.
+    pub fn attach(&mut self, part: Json) {
+        self.latest().parts.push(part);
+    }
+
+    /// Whatever was not taken from `fields` is read as text in the latest message, with a warning.
+    pub fn rest(&mut self, mut fields: Fields, bookkeeping: &[&str]) {
+        for (key, value) in
+            fields.leftovers().into_iter().filter(|(key, _)| !bookkeeping.contains(key))
+        {
+            // As a field of an empty text, which the reader reports by name.
+            let key =
+                if ["type", "text"].contains(&key) { format!("its {key}") } else { key.into() };
+            self.attach(Json::object([("type", "text".into()), (key.as_str(), value.clone())]));
+        }
+    }
+
+    pub fn warn(&mut self, kind: WarningKind, detail: String) {
+        let message = (!self.role.is_empty()).then_some(self.index);
+        self.warnings.push(Warning::new(kind, message, detail));
+    }
+
+    pub fn encrypted(&mut self, path: &str) {
+        self.warn(
+            WarningKind::UnreadField,
+            format!("the encrypted reasoning at {path} was not read"),
+        );
+    }
+
+    pub fn read(mut self) -> Result<Trajectory> {
+        let siblings = self.drafts.chunk_by(|a, b| a.index == b.index);
+        let origins = siblings.flat_map(|drafts| {
+            let origin = |(part, draft): (usize, &Draft)| Origin {
+                message: draft.index,
+                part: (drafts.len() > 1).then_some(part),
+            };
+            drafts.iter().enumerate().map(origin)
+        });
+        let origins: Vec<_> = origins.collect();
+        let messages = Json::Array(self.drafts.into_iter().map(Draft::into_json).collect());
+        self.request.push(("messages".into(), messages));
+        let mut trajectory = openai::read(&Json::Object(self.request), Some(&origins))?;
+        trajectory.warnings.extend(self.warnings);
+        Ok(trajectory)
+    }
+
+    fn push_call(&mut self, id: Option<&Json>, kind: &str, call: [(&str, Json); 2]) {
+        let call = [("id", id.cloned().into()), ("type", kind.into()), (kind, Json::object(call))];
+        self.open().calls.push(Json::object(call));
+    }
+
+    fn open(&mut self) -> &mut Draft {
+        if self.drafts.last().is_none_or(|draft| !draft.is_open) {
+            let (index, role) = (self.index, self.role.clone());
+            self.drafts.push(Draft { index, role, is_open: true, ..Draft::default() });
+        }
+        self.drafts.last_mut().expect("one was just added")
+    }
+
+    fn latest(&mut self) -> &mut Draft {
+        match self.drafts.last().is_some_and(|draft| draft.index == self.index) {
+            true => self.drafts.last_mut().expect("it was just seen"),
+            false => self.open(),
+        }
+    }
+}
+
+impl Draft {
+    fn into_json(self) -> Json {
+        let list = |items: Vec<Json>| (!items.is_empty()).then_some(Json::Array(items)).into();
+        let thoughts = (!self.thoughts.is_empty()).then(|| self.thoughts.join("\n"));
+        let own: [(_, Json); 4] = [
+            ("role", self.role.into()),
+            ("content", list(self.parts)),
+            ("reasoning", thoughts.into()),
+            ("tool_calls", list(self.calls)),
+        ];
+        let own = own.into_iter().filter(|(_, value)| *value != Json::Null);
+        Json::Object(own.map(|(key, value)| (key.into(), value)).chain(self.others).collect())
+    }
+}
+
+pub fn text_part(text: &Json) -> Json {
+    Json::object([("type", "text".into()), ("text", text.to_text().into())])
+}
+
+/// A value that may have been saved as JSON inside a string.
+pub fn unwrapped<'a>(json: &'a Json, path: &str) -> Result<Cow<'a, Json>> {
+    let Some(text) = json.as_str() else { return Ok(Cow::Borrowed(json)) };
+    let broken = |error| InputError::invalid(path, format!("is a string that is {error}"));
+    Json::parse(text.as_bytes()).map(Cow::Owned).map_err(broken)
+}
+
+pub fn unknown_role(path: String, role: &str, known: &str) -> InputError {
+    InputError::invalid(path, format!("is {}; use {known}", excerpt(role)))
+}

@@ -1,0 +1,169 @@
+//! Gemini's `generateContent`, in the camelCase of its REST API or the snake_case of its SDK.
+
+use super::Result;
+use super::chat::{Chat, text_part, unknown_role};
+use super::fields::Fields;
+use crate::{Json, WarningKind};
+
+/// Keys whose values are the caller's own data, where spelling must be kept.
+const DATA: [&str; 7] = [
+    "args",
+    "response",
+    "parameters",
+    "parameters_json_schema",
+    "response_json_schema",
+    "meta",
+    "id",
+];
+
+pub fn rewrite(json: &Json) -> Result<Chat> {
+    let json = snake_cased(json);
+    let (mut chat, mut request) = (Chat::default(), Chat::request(&json)?);
+    // The SDK keeps these in `config`, and the REST API at the top.
+    let mut config = request.object("config")?;
+    let mut setting = |key| request.take(key).or_else(|| config.as_mut()?.take(key));
+    if let Some(instruction) = setting("system_instruction") {
+        let parts = instruction.get("parts").unwrap_or(instruction);
+        let parts = parts.as_array().unwrap_or(std::slice::from_ref(parts));
+        let texts = parts.iter().map(|part| text_part(part.get("text").unwrap_or(part)));
+        chat.set("system", Json::Array(texts.collect()));
+    }
+    if let Some(tools) = setting("tools") {
+        chat.set("tools", declarations(tools)?);
+    }
+    if setting("cached_content").is_some() {
+        let detail = "cached_content stands for earlier turns, which were not sent and so not read";
+        chat.warn(WarningKind::UnreadText, detail.into());
+    }
+    if let Some(config) = config {
+        chat.set("config", config.into_json(&[]));
+    }
+    for (index, (path, json)) in Chat::list(&mut request, "contents")?.into_iter().enumerate() {
+        let mut content = Fields::of(json, path)?;
+        match content.string("role")?.unwrap_or("user") {
+            "model" => chat.begin(index, "assistant"),
+            role @ ("user" | "system" | "tool" | "function") => chat.begin(index, role),
+            other => return Err(unknown_role(content.path_to("role"), other, "user or model")),
+        }
+        for (path, json) in content.list("parts")? {
+            match json {
+                Json::String(_) => chat.text(Some(json)),
+                _ => part(&mut chat, Fields::of(json, path)?)?,
+            }
+        }
+        chat.end(content, &[]);
+    }
+    chat.finish(request)
+}
+
+fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
+    match (part.take("text"), part.is_true("thought")) {
+        (None, _) => {}
+        (text, true) => chat.thought(text),
+        (text, false) => chat.text(text),
+    }
+    // Ids are optional, and results then pair with calls by name.
+    let code = Json::from("code_execution");
+    if let Some(mut call) = part.object("function_call")? {
+        let name = call.required_string("name")?;
+        chat.call(call.take("id").or(Some(&name.into())), name, call.take("args"));
+        chat.rest(call, &[]);
+    }
+    if let Some(mut result) = part.object("function_response")? {
+        let name = Json::from(result.required_string("name")?);
+        chat.result(result.take("id").or(Some(&name)), result.take("response").map(output), false);
+        chat.field("name", name);
+        result.list("parts")?.for_each(|_| chat.attach(Json::object([("type", "file".into())])));
+        chat.rest(result, &[]);
+    }
+    if let Some(program) = part.take("executable_code") {
+        chat.free_call(Some(&code), "code_execution", Some(program));
+    }
+    if let Some(outcome) = part.take("code_execution_result") {
+        chat.result(Some(&code), Some(outcome), false);
+    }
+    for media in ["inline_data", "file_data"].into_iter().filter_map(|key| part.take(key)) {
+        chat.media(&media.get("mime_type").map(Json::to_text).unwrap_or_default());
+    }
+    chat.rest(part, &["thought_signature"]);
+    Ok(())
+}
+
+/// A response must be an object, so a tool's plain output is wrapped in one.
+fn output(response: &Json) -> &Json {
+    match response {
+        Json::Object(fields) => match &fields[..] {
+            [(key, output)] if ["output", "result", "content"].contains(&key.as_str()) => output,
+            _ => response,
+        },
+        _ => response,
+    }
+}
+
+fn declarations(tools: &Json) -> Result<Json> {
+    let mut declared = Vec::new();
+    for (index, tool) in tools.as_array().unwrap_or(std::slice::from_ref(tools)).iter().enumerate()
+    {
+        let mut tool = Fields::of(tool, format!("tools[{index}]"))?;
+        for (path, function) in tool.list("function_declarations")? {
+            let mut function = Fields::of(function, path)?;
+            let schema = function.take("parameters").map(json_schema);
+            let schema = schema.or_else(|| function.take("parameters_json_schema").cloned());
+            let Json::Object(mut fields) = function.into_json(&[]) else { continue };
+            fields.push(("parameters".into(), schema.into()));
+            declared.push(Json::Object(fields));
+        }
+        // Hosted tools, such as `{"code_execution": {}}`.
+        let hosted = |(kind, settings): (&str, &Json)| {
+            Json::object([("type", kind.into()), ("settings", settings.clone())])
+        };
+        declared.extend(tool.all().into_iter().map(hosted));
+    }
+    Ok(Json::Array(declared))
+}
+
+/// Gemini's dialect has upper-case types, and its SDK writes nulls and snake_case keywords.
+fn json_schema(schema: &Json) -> Json {
+    let Json::Object(keywords) = schema else { return schema.clone() };
+    let keyword = |(key, value): &(String, Json)| {
+        let mut words = key.split('_');
+        let first = words.next().unwrap_or_default().to_owned();
+        let key = words.fold(first, |key, word| {
+            let mut letters = word.chars();
+            key + &letters.next().map_or("_".into(), |first| first.to_uppercase().to_string())
+                + letters.as_str()
+        });
+        let value = match (key.as_str(), value) {
+            ("type", Json::String(kind)) => kind.to_lowercase().into(),
+            ("properties", Json::Object(properties)) => Json::Object(
+                properties
+                    .iter()
+                    .map(|(name, schema)| (name.clone(), json_schema(schema)))
+                    .collect(),
+            ),
+            ("items", _) => json_schema(value),
+            ("anyOf", Json::Array(choices)) => {
+                Json::Array(choices.iter().map(json_schema).collect())
+            }
+            _ => value.clone(),
+        };
+        (key, value)
+    };
+    Json::Object(keywords.iter().filter(|(_, value)| *value != Json::Null).map(keyword).collect())
+}
+
+fn snake_cased(json: &Json) -> Json {
+    let field = |(key, value): &(String, Json)| {
+        let letter = |c: char| {
+            if c.is_ascii_uppercase() { format!("_{}", c.to_ascii_lowercase()) } else { c.into() }
+        };
+        let key: String = key.chars().map(letter).collect();
+        let value = if DATA.contains(&key.as_str()) { value.clone() } else { snake_cased(value) };
+        (key, value)
+    };
+    match json {
+        Json::Array(items) => Json::Array(items.iter().map(snake_cased).collect()),
+        Json::Object(fields) => Json::Object(fields.iter().map(field).collect()),
+        other => other.clone(),
+    }
+}

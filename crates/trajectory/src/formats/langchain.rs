@@ -1,0 +1,132 @@
+//! LangChain's messages: `{type, data}` rows, constructor dumps or flat dumps.
+
+use std::collections::HashSet;
+
+use super::chat::{Chat, unknown_role};
+use super::fields::Fields;
+use super::{Result, anthropic, kind_of};
+use crate::{Json, WarningKind};
+
+const CLASSES: [(&str, &str); 6] = [
+    ("human", "user"),
+    ("ai", "assistant"),
+    ("system", "system"),
+    ("tool", "tool"),
+    ("function", "function"),
+    ("chat", ""),
+];
+
+const BOOKKEEPING: [&str; 8] = [
+    "type",
+    "id",
+    "example",
+    "response_metadata",
+    "usage_metadata",
+    "status",
+    "tool_call_chunks",
+    "chunk_position",
+];
+
+pub fn is_message(json: &Json) -> bool {
+    let has_body = ["data", "kwargs", "content"].iter().any(|key| json.get(key).is_some());
+    has_body && role_of(json).is_some_and(|role| role.is_empty() || json.get("role").is_none())
+}
+
+/// From a type such as `ai` or `AIMessageChunk`, or a constructor's class.
+fn role_of(json: &Json) -> Option<&'static str> {
+    let class = match kind_of(json)? {
+        "constructor" => json.get("id")?.as_array()?.last()?.as_str()?,
+        kind => kind,
+    };
+    let class = class.trim_end_matches("Chunk").trim_end_matches("Message").to_lowercase();
+    CLASSES.into_iter().find(|(name, _)| *name == class).map(|(_, role)| role)
+}
+
+pub fn rewrite(json: &Json) -> Result<Chat> {
+    let (mut chat, mut request) = (Chat::default(), Chat::request(json)?);
+    for (index, (path, json)) in Chat::list(&mut request, "messages")?.into_iter().enumerate() {
+        let mut message = Fields::of(json, path)?;
+        let Some(role) = role_of(json) else {
+            if !message.has("role") {
+                let kind = kind_of(json).unwrap_or_default();
+                return Err(unknown_role(
+                    message.path_to("type"),
+                    kind,
+                    "human, ai, system or tool",
+                ));
+            }
+            chat.verbatim(index, json)?;
+            continue;
+        };
+        let mut wrapper = None;
+        if let Some(inner) = message
+            .object("data")?
+            .map_or_else(|| message.object("kwargs"), |data| Ok(Some(data)))?
+        {
+            wrapper = Some(std::mem::replace(&mut message, inner));
+        }
+        chat.begin(index, if role.is_empty() { message.required_string("role")? } else { role });
+        body(&mut chat, role, &mut message)?;
+        chat.end(message, &BOOKKEEPING);
+        wrapper.into_iter().for_each(|wrapper| chat.rest(wrapper, &["type", "lc", "id"]));
+    }
+    chat.finish(request)
+}
+
+fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
+    if message.take("artifact").is_some() {
+        let detail =
+            format!("{} is not shown to the agent, and was not read", message.path_to("artifact"));
+        chat.warn(WarningKind::UnreadField, detail);
+    }
+    let mut calls: Vec<_> =
+        message.list("tool_calls")?.chain(message.list("invalid_tool_calls")?).collect();
+    match message.take("content") {
+        content if ["tool", "function"].contains(&role) => {
+            let is_error = message.take("status").and_then(Json::as_str) == Some("error");
+            chat.result(message.take("tool_call_id"), content, is_error);
+        }
+        Some(Json::Array(blocks)) => {
+            for (place, block) in blocks.iter().enumerate() {
+                let path = format!("{}[{place}]", message.path_to("content"));
+                match kind_of(block) {
+                    Some("tool_use" | "tool_call" | "function_call") => calls.push((path, block)),
+                    Some("reasoning") => {
+                        chat.thought(block.get("reasoning").or(block.get("summary")))
+                    }
+                    _ => anthropic::block(chat, block, path)?,
+                }
+            }
+        }
+        text => chat.text(text),
+    }
+    let mut extras = message.object("additional_kwargs")?;
+    if let Some(extras) = &mut extras {
+        calls.extend(extras.list("tool_calls")?);
+        calls.extend(
+            extras.take("function_call").map(|call| (extras.path_to("function_call"), call)),
+        );
+        extras.take("reasoning_content").into_iter().for_each(|text| chat.thought(Some(text)));
+    }
+    add_calls(chat, calls)?;
+    extras.into_iter().for_each(|extras| chat.rest(extras, &["__openai_role__"]));
+    Ok(())
+}
+
+/// One call may be listed in three places. A copy that differs in any way is a call of its own.
+fn add_calls(chat: &mut Chat, calls: Vec<(String, &Json)>) -> Result<()> {
+    let mut seen = HashSet::new();
+    for (path, json) in calls {
+        let id = json.get("call_id").or(json.get("id"));
+        let mut call = Fields::of(json.get("function").unwrap_or(json), path)?;
+        let name = call.string("name")?.unwrap_or_default();
+        let arguments = ["args", "input", "arguments"].into_iter().find_map(|key| call.take(key));
+        let text = arguments.map(Json::to_text).unwrap_or_default();
+        let text = Json::parse(text.as_bytes()).map_or(text, |parsed| parsed.to_string());
+        if seen.insert((id.map(Json::to_text), name, text)) {
+            chat.call(id, name, arguments);
+            chat.rest(call, &["type", "id", "call_id", "error", "status", "caller"]);
+        }
+    }
+    Ok(())
+}
