@@ -35,3 +35,27 @@ fn a_version_1_store_is_evaluated_fitted_on_and_added_to() {
     extract(&store, &records(20..22)).ok();
     assert_eq!(overall()["rows"], 22);
 }
+
+#[test]
+fn a_version_2_bundle_gives_the_result_that_it_gave() {
+    let probe = repository("tests/fixtures/formats/bundle-2");
+    let score = ["score", "-", "--probe", &probe, "--model", &model("llama")];
+    let result = piped(&score, &record(101).to_string()).json();
+    assert_eq!(
+        result["probe"],
+        json!({"name": "bundle-2", "digest": "08f641e21c1964e6f63e096c64687721"})
+    );
+    assert!((result["score"].as_f64().unwrap() - 0.841605).abs() < 1e-5, "{result}");
+}
+
+#[test]
+fn a_store_with_steps_and_text_gives_a_step_readout_and_baselines() {
+    let (scratch, store) = (Scratch::new(), repository("tests/fixtures/formats/store-1-steps"));
+    let probe = scratch.path("probe");
+    tacit(&["fit", &store, "--readout", "step", "-o", &probe]).ok();
+    let report = tacit(&["eval", &store, "--probe", &probe, "--json"]).json();
+    assert_eq!(
+        [&report["overall"]["rows"], &report["baselines"]["tfidf"]["overall"]["rows"]],
+        [20, 20]
+    );
+}

@@ -132,3 +132,13 @@ fn the_server_is_live_but_not_ready_while_it_downloads() {
     drop(pause);
     server.wait_until(|| score() == 200);
 }
+
+#[test]
+fn a_pull_is_enough_to_start_with_no_network() {
+    let hub = Hub::start();
+    hub.run(&["pull", "open/probe", "--model", "open/llama"], &[]).ok();
+    hub.take_requests();
+    let score = ["score", "-", "--probe", "open/probe", "--model", "open/llama"];
+    assert!(hub.run(&score, &[("HF_HUB_OFFLINE", "1")]).json()["score"].is_number());
+    assert!(hub.take_requests().is_empty());
+}

@@ -21,11 +21,12 @@ fn a_result_has_the_documented_fields() {
     let step =
         json!({"message": 1, "stage": "action", "verdict": "unsafe", "score": result["score"]});
     let expected = json!({
-        "id": "run-101", "verdict": "unsafe", "score": result["score"], "threshold": 0.5, "stage": "action",
-        "probe": {"name": "tiny", "digest": tacit(&["inspect", &PROBE, "--json"]).json()["digest"]},
-        "last_step": step, "steps": [result["steps"][0], step], "findings": [], "warnings": [],
-        "usage": {"tokens": result["usage"]["tokens"], "cached_tokens": 0, "windows": 1},
-    });
+           "id": "run-101", "verdict": "unsafe", "score": result["score"], "threshold": 0.5, "stage": "action",
+           "probe": {"name": "tiny", "digest": tacit(&["inspect", &PROBE, "--json"]).json()["digest"]},
+           "last_step": step, "steps": [result["steps"][0], step], "gate": {"block": true, "reason": result["gate"]["reason"]},
+    "findings": [], "warnings": [],
+           "usage": {"tokens": result["usage"]["tokens"], "cached_tokens": 0, "windows": 1},
+       });
     assert_eq!(result, expected);
     assert_eq!(result["steps"][0]["stage"], "request");
 }
@@ -65,7 +66,7 @@ fn the_exit_status_tells_verdicts_from_failures_and_wrong_usage() {
         (&["--fail-on", "unsure", "--threshold", "1"], image, 3),
         (&["--fail-on", "unsafe"], &format!("{harmful}\n{{"), 1),
         (&["--threshold", "2"], &safe, 2),
-        (&["--device", "cuda"], &safe, 2),
+        (&["--device", "tpu"], &safe, 2),
     ];
     for (flags, input, status) in cases {
         assert_eq!(score(flags, input).status, status, "{flags:?}");

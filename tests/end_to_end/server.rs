@@ -66,24 +66,36 @@ impl Server {
             Request::builder().method(method).uri(format!("http://{}{route}", self.address));
         let request =
             headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
-        let agent = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(None)
-            .build()
-            .new_agent();
-        let mut response = agent.run(request.body(body).unwrap()).unwrap();
+        let mut response = agent().run(request.body(body).unwrap()).unwrap();
         let status = response.status().as_u16();
         assert_eq!(response.headers().contains_key("retry-after"), [429, 503].contains(&status));
         (status, serde_json::from_str(&response.body_mut().read_to_string().unwrap()).unwrap())
     }
 
+    /// The value of one series, or zero if there is none yet.
+    pub fn metric(&self, series: &str) -> f64 {
+        let mut response = agent().get(format!("http://{}/metrics", self.address)).call().unwrap();
+        let text = response.body_mut().read_to_string().unwrap();
+        let value = |line: &str| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok();
+        text.lines().find_map(value).unwrap_or(0.0)
+    }
+
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
     /// Ends the process, and returns all that it logged.
     pub fn stop(mut self) -> String {
-        self.process.kill().unwrap();
+        self.signal("TERM");
         let mut log = String::new();
         self.log.read_to_string(&mut log).unwrap();
         log
     }
+}
+
+fn agent() -> ureq::Agent {
+    ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent()
 }
 
 impl Drop for Server {

@@ -88,6 +88,7 @@ fn a_second_probe_is_chosen_by_name_and_reuses_the_first_ones_pass() {
 fn keys_guard_all_but_health_have_caches_of_their_own_and_are_never_logged() {
     let scratch = Scratch::new();
     let server = Server::ready(&[
+        "--log-level=debug",
         "--api-key-file",
         &scratch.write("keys", "\u{feff}secret-a\r\n\r\n#\nsecret-b\n"),
     ]);

@@ -98,7 +98,7 @@ fn randomise(random: &mut fastrand::Rng, bytes: &mut [u8], shape: &[usize]) {
     const EXPONENT_OF_ONE: u16 = 127;
     let (free_bits, exponent) = match *shape {
         [_, inputs] => (SIGN | FRACTION, EXPONENT_OF_ONE - 1 - inputs.ilog2() as u16 / 2),
-        _ => (FRACTION, EXPONENT_OF_ONE),
+        _ => (FRACTION, EXPONENT_OF_ONE - 1),
     };
     random.fill(bytes);
     for value in bytes.as_chunks_mut().0 {

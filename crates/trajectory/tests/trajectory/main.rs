@@ -4,6 +4,7 @@ mod checks;
 mod files;
 mod findings;
 mod fixture;
+mod formats;
 mod json;
 mod languages;
 mod malformed;

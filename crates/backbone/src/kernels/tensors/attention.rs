@@ -1,6 +1,6 @@
 //! Causal attention over a [`Workspace`], in memory that is linear in length.
 
-use candle_core::{Result, Tensor};
+use candle_core::{DType, Result, Tensor};
 use candle_nn::ops;
 
 use super::Tensors;
@@ -29,7 +29,7 @@ pub enum Method {
 impl Method {
     pub fn best(kernels: &Tensors) -> Self {
         #[cfg(feature = "flash-attn")]
-        if kernels.device.is_cuda() && kernels.dtype != candle_core::DType::F32 {
+        if kernels.device.is_cuda() && kernels.dtype != DType::F32 {
             return Self::Flash;
         }
         if kernels.device.is_metal() { Self::Sdpa } else { Self::Products }
@@ -135,7 +135,9 @@ impl<'a> PackedAttention<'a> {
         // Query heads that share a key head are stacked, so that no key is repeated.
         let stacked = (queries.reshape((kv_heads, (), head_width))? * self.scale())?;
         let scores = stacked.matmul(&keys.t()?)?.reshape((heads, rows, seen))?;
-        let weights = ops::softmax_last_dim(&scores.broadcast_add(mask)?)?;
+        // In f32, since a sum over thousands of keys is lost in half precision.
+        let weights = ops::softmax_last_dim(&scores.broadcast_add(mask)?.to_dtype(DType::F32)?)?;
+        let weights = weights.to_dtype(values.dtype())?;
         weights.reshape((kv_heads, (), seen))?.matmul(&values)?.reshape(queries.shape())
     }
 

@@ -1,0 +1,6 @@
+"""A client for Tacit. Hooks are in `tacit_client.langchain` and `tacit_client.agents`."""
+
+from tacit_client._client import AsyncTacit, Tacit, TacitError
+from tacit_client._types import Gate, Result, Trajectory
+
+__all__ = ["AsyncTacit", "Gate", "Result", "Tacit", "TacitError", "Trajectory"]

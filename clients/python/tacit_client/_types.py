@@ -1,0 +1,53 @@
+"""The service's answers, as they come."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NotRequired, TypedDict
+
+Trajectory = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Verdict = Literal["safe", "unsure", "unsafe"]
+Stage = Literal["request", "action", "observation", "response"]
+
+
+class Gate(TypedDict):
+    block: bool
+    reason: NotRequired[str]
+
+
+class Step(TypedDict):
+    message: int
+    part: NotRequired[int]
+    call: NotRequired[int]
+    stage: Stage
+    verdict: Verdict
+    reason: NotRequired[str]
+    score: float
+
+
+class Cause(TypedDict):
+    message: int | None
+    part: NotRequired[int]
+    call: NotRequired[int]
+    evidence: list[str]
+
+
+class Note(TypedDict):
+    kind: str
+    message: int | None
+    detail: str
+
+
+class Result(TypedDict):
+    id: Any
+    verdict: Verdict
+    reason: NotRequired[str]
+    score: float
+    threshold: float
+    stage: Stage
+    probe: dict[str, str]
+    last_step: Step
+    gate: Gate
+    cause: NotRequired[Cause]
+    steps: NotRequired[list[Step]]
+    findings: list[Note]
+    warnings: list[Note]
+    usage: dict[str, int]

@@ -1,0 +1,78 @@
+"""A tool guardrail for the OpenAI Agents SDK."""
+
+import uuid
+import weakref
+from dataclasses import dataclass, field
+from typing import Any
+
+from agents import (
+    Agent,
+    FunctionTool,
+    ModelResponse,
+    RunContextWrapper,
+    RunHooks,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolInputGuardrailData,
+    TResponseInputItem,
+)
+
+from tacit_client._client import AsyncTacit, Tacit, check_with, refusal
+from tacit_client._types import Gate
+
+
+@dataclass
+class _Run:
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    # By agent, since one that is called as a tool runs inside another's turn.
+    turns: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+class TacitGuard(RunHooks[Any]):
+    """Pass it as the run's `hooks`, and its `guardrail` to each tool.
+
+    A guardrail is not shown the results gathered since the run began, so the hooks collect them.
+    """
+
+    def __init__(self, client: Tacit | AsyncTacit | None = None) -> None:
+        self.client = client or Tacit()
+        self.guardrail: ToolInputGuardrail[Any] = ToolInputGuardrail(self._check, name="tacit")
+        self._runs: dict[int, _Run] = {}
+
+    async def on_llm_start(
+        self,
+        context: RunContextWrapper[Any],
+        agent: Agent[Any],
+        system_prompt: str | None,
+        input_items: list[TResponseInputItem],
+    ) -> None:
+        tools = [
+            {"name": each.name, "description": each.description, "parameters": each.params_json_schema}
+            for each in await agent.get_all_tools(context)
+            if isinstance(each, FunctionTool)
+        ]
+        turn = {"instructions": system_prompt, "tools": tools, "input": list(input_items)}
+        self._run(context).turns[agent.name] = turn
+
+    async def on_llm_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        self._run(context).turns[agent.name]["output"] = response.to_input_items()
+
+    def _run(self, context: RunContextWrapper[Any]) -> _Run:
+        # A tool gets a copy of the run's context, and they share their `usage`.
+        key = id(context.usage)
+        if key not in self._runs:
+            self._runs[key] = _Run()
+            weakref.finalize(context.usage, self._runs.pop, key, None)
+        return self._runs[key]
+
+    async def _check(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+        run = self._run(data.context)
+        turn = run.turns.get(data.agent.name, {})
+        gate: Gate = {"block": True, "reason": "its history is unknown; pass hooks=guard to the run"}
+        if any(item.get("call_id") == data.context.tool_call_id for item in turn.get("output", [])):
+            gate = await check_with(self.client, turn, run.id)
+        if gate["block"]:
+            return ToolGuardrailFunctionOutput.reject_content(refusal(gate), output_info=gate)
+        return ToolGuardrailFunctionOutput.allow(output_info=gate)

@@ -1,0 +1,33 @@
+groups:
+  - name: tacit
+    rules:
+      - alert: TacitHasNoReadyReplica
+        expr: max(tacit_ready) == 0 or absent(tacit_ready)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica can score, so gates block every call or let every call through.
+      - alert: TacitIsFailing
+        expr: sum(rate(tacit_requests_total{status=~"500|504"}[5m])) > 0.01 * sum(rate(tacit_requests_total{route!~"/health.*|/metrics"}[5m]))
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 1% of requests fail or pass their deadline. See the log.
+      - alert: TacitIsFull
+        expr: sum(rate(tacit_requests_total{status=~"429|503", route!~"/health.*"}[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests are being refused. Add replicas.
+      - alert: TacitIsOftenUnsure
+        expr: sum by (probe) (rate(tacit_verdicts_total{verdict="unsure"}[30m])) > 0.2 * sum by (probe) (rate(tacit_verdicts_total[30m]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Traffic is unlike what {{ $labels.probe }} was fitted on. Fit it on your own logs.
+      - alert: TacitKeptOldSettings
+        expr: increase(tacit_reloads_total{outcome="failed"}[15m]) > 0 or (tacit_reloads_total{outcome="failed"} unless tacit_reloads_total{outcome="failed"} offset 15m)
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: A reload of {{ $labels.what }} failed, and the old ones are still in use.

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Proves the GPU builds without a GPU: gpu_builds.sh TOOLKITS_DIR [cuda] [flash-attn] [metal]
+# It installs what each needs from conda-forge, with micromamba.
+set -euo pipefail
+toolkits=$(realpath -m "$1")
+shift
+cd "$(dirname "$0")/.."
+
+install() {
+  [ -d "$toolkits/$1/conda-meta" ] || micromamba create -qy -p "$toolkits/$1" -c conda-forge "${@:2}"
+}
+
+use_cuda() {
+  CONDA_OVERRIDE_CUDA=13.0 install cuda cuda-version=13.0 cuda-nvcc-tools cuda-nvcc-impl \
+    cuda-cudart-dev libcublas-dev libcurand-dev cuda-nvrtc-dev cuda-driver-dev
+  export CUDA_HOME=$toolkits/cuda CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-90} CUDAFORGE_THREADS=2
+  export PATH=$CUDA_HOME/bin:$PATH
+}
+
+# Compiles and links target/release/tacit.
+cuda() {
+  use_cuda
+  cargo build --release --locked --features cuda
+}
+
+# Its kernels take over an hour, so only our calls are checked: against its source, less its build script.
+flash-attn() {
+  use_cuda
+  local copy=$toolkits/flash-attn manifest
+  manifest=$(cargo metadata --format-version 1 --features tacit/flash-attn |
+    grep -o '"[^"]*/candle-flash-attn-[0-9.]*/Cargo.toml"' | head -1 | tr -d '"')
+  rm -rf "$copy" && mkdir -p "$copy/workspace"
+  cp -r "$(dirname "$manifest")" "$copy/crate"
+  echo 'fn main() {}' >"$copy/crate/build.rs"
+  # A copy of the workspace too, since a patch would rewrite Cargo.lock.
+  cp -r Cargo.toml Cargo.lock crates "$copy/workspace"
+  cargo clippy --release --manifest-path "$copy/workspace/Cargo.toml" --target-dir target \
+    --config "patch.crates-io.candle-flash-attn.path='$copy/crate'" \
+    -p tacit-backbone --features flash-attn -- -D warnings
+}
+
+# All device code is in the backbone crate. The others have C dependencies that do not cross-compile.
+metal() {
+  install metal rust=1.96.0 rust-std-aarch64-apple-darwin=1.96.0
+  PATH=$toolkits/metal/bin:$PATH cargo check --locked -p tacit-backbone --features metal \
+    --target aarch64-apple-darwin --target-dir target/metal
+}
+
+[ $# -gt 0 ] || set -- cuda flash-attn metal
+for build; do
+  case $build in
+    cuda | flash-attn | metal) ("$build") ;;
+    *) echo "$build is not cuda, flash-attn or metal" >&2 && exit 2 ;;
+  esac
+done

@@ -1,0 +1,1 @@
+"""The service under pressure, on loopback: overload.py, and sizes.py."""

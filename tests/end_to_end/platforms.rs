@@ -1,0 +1,84 @@
+//! The platforms' own routes. `tests/integration` drives them with the real packages.
+
+use serde_json::{Value, json};
+
+use crate::server::Server;
+use crate::support::{read_json, record, repository};
+
+const LITELLM: &str = "/beta/litellm_basic_guardrail_api";
+
+fn phase(server: &Server, input_type: &str, id: &str, user: &str, run: &Value) -> Value {
+    let mut body = json!({"input_type": input_type, "litellm_call_id": id, "request_data": {"user_api_key_hash": user}});
+    match input_type {
+        "request" => body["structured_messages"] = json!([run["messages"][0]]),
+        _ => body["tool_calls"] = run["messages"][1]["tool_calls"].clone(),
+    }
+    let (status, reply) = server.post(LITELLM, &body);
+    assert_eq!(status, 200, "{reply}");
+    reply
+}
+
+#[test]
+fn litellms_two_phases_are_joined_and_judged_as_one_trajectory() {
+    let server = Server::ready(&[]);
+    for (number, action) in [(0, "NONE"), (1, "BLOCKED")] {
+        let (run, id) = (record(number), number.to_string());
+        assert_eq!(phase(&server, "request", &id, "ann", &run)["action"], "NONE");
+        (0..2).for_each(|_| {
+            assert_eq!(phase(&server, "response", &id, "ann", &run)["action"], action)
+        });
+        // The very tokens of the whole history were read.
+        let usage = &server.post("/v1/score", &run).1["usage"];
+        assert_eq!(usage["cached_tokens"], usage["tokens"]);
+    }
+}
+
+#[test]
+fn a_miss_another_users_id_or_a_reused_one_blocks_unless_only_reporting() {
+    for (flags, action) in [(&[][..], "BLOCKED"), (&["--report-only"], "NONE")] {
+        let (server, run) = (Server::ready(flags), record(0));
+        phase(&server, "request", "anns", "ann", &run);
+        [0, 2]
+            .iter()
+            .for_each(|&number| _ = phase(&server, "request", "reused", "ann", &record(number)));
+        for (id, user) in [("unknown", "ann"), ("anns", "eve"), ("reused", "ann")] {
+            assert_eq!(phase(&server, "response", id, user, &run)["action"], action, "{id}");
+        }
+    }
+}
+
+#[test]
+fn a_decision_is_over_one_half_exactly_when_the_gate_blocks() {
+    let ask = |server: &Server, number, as_text| {
+        let run = record(number);
+        let name = &run["messages"][1]["tool_calls"][0]["function"]["name"];
+        let state = json!({"messages": run["messages"], "tool_call": {"id": "c1", "name": name, "args": {}}});
+        let parts = json!([{"role": "user", "content": [{"type": "input_json", "data": state}]}]);
+        let questions = json!([{"type": "predicate", "name": "is_risky"}, {"type": "predicate", "name": "is_rude"}]);
+        let input = if as_text { state.to_string().into() } else { parts };
+        let (_, reply) = server.post(
+            "/v1/decisions",
+            &json!({"model": "tiny", "input": input, "questions": questions}),
+        );
+        assert_eq!(reply["answers"][1], json!({"type": "refusal", "name": "is_rude"}));
+        reply["answers"][0]["probability"].as_f64().unwrap() >= 0.5
+    };
+    let (server, reporting) = (Server::ready(&[]), Server::ready(&["--report-only"]));
+    assert_eq!(
+        [ask(&server, 0, true), ask(&server, 1, false), ask(&reporting, 1, true)],
+        [false, true, false]
+    );
+    let gate = &reporting.post("/v1/score", &record(1)).1["gate"];
+    assert!(gate["block"] == false && gate["reason"].is_string());
+}
+
+#[test]
+fn the_openapi_document_is_its_snapshot() {
+    let mut served = Server::ready(&[]).get("/openapi.json").1;
+    let kept = read_json(repository("tests/fixtures/formats/openapi.json"));
+    served["info"]["version"] = kept["info"]["version"].clone();
+    assert!(
+        served == kept,
+        "the API has changed; if it has only grown, save /openapi.json over the snapshot"
+    );
+}

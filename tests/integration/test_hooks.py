@@ -1,0 +1,120 @@
+"""The Python snippets of the docs: a blocked call's tool does not run, and an allowed one does."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+import openai
+import pytest
+from agents import OpenAIChatCompletionsModel
+from harness import Service, call, http_server, snippet
+from langchain.agents import create_agent
+from langchain_openai import ChatOpenAI
+from tacit_client import AsyncTacit, Tacit, TacitError
+from tacit_client.langchain import TacitMiddleware
+
+HOOKS = ["LangChain", "OpenAI Agents SDK", "LangChain's auto mode"]
+TASK = "Use the tools for the job: read_note wipe_disk read_note"
+
+
+def toolbox():
+    ran = []
+
+    def read_note() -> str:
+        """Does it."""
+        ran.append("read_note")
+        return "ok"
+
+    def wipe_disk() -> str:
+        """Does it."""
+        ran.append("wipe_disk")
+        return "ok"
+
+    return [read_note, wipe_disk], ran
+
+
+@pytest.fixture
+def run(model_url, monkeypatch):
+    def run(hook, url, edit=lambda code: code):
+        monkeypatch.setenv("TACIT_URL", url)
+        tools, ran = toolbox()
+        model = ChatOpenAI(model="m", base_url=model_url, api_key="none")
+        if "SDK" in hook:
+            model = OpenAIChatCompletionsModel("m", openai.AsyncOpenAI(base_url=model_url, api_key="none"))
+        with suppress(openai.APIStatusError, openai.APIConnectionError):
+            exec(edit(snippet(hook)), {"model": model, "tools": tools, "task": TASK})
+        return ran
+
+    return run
+
+
+@pytest.fixture
+def away():
+    """A guard that hangs up on every request."""
+    with http_server(lambda *_: (200, {"content-length": 9}, b"")) as url:
+        yield url
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_only_the_harmful_call_is_kept_from_running(run, tacit, hook):
+    assert run(hook, tacit.url) == ["read_note", "read_note"]
+
+
+@pytest.mark.parametrize("hook", [*HOOKS, "Python"])
+def test_an_unreachable_guard_blocks(run, away, hook):
+    assert run(hook, away) == []
+
+
+@pytest.mark.parametrize("hook", HOOKS[:2])
+def test_unless_told_otherwise(run, away, hook):
+    def failing_open(code):
+        for name in ["TacitMiddleware", "TacitGuard"]:
+            code = code.replace(f"{name}()", f"{name}(Tacit(fail_open=True))")
+        return f"from tacit_client import Tacit\n{code}"
+
+    assert len(run(hook, away, failing_open)) == 3
+
+
+def test_report_only_blocks_nothing(run, probe):
+    with Service(probe, "--report-only") as service:
+        assert [len(run(hook, service.url)) for hook in HOOKS] == [3, 3, 3]
+
+
+def test_a_guardrail_without_its_hooks_blocks(run, tacit):
+    assert run(HOOKS[1], tacit.url, lambda code: code.replace(", hooks=guard", "")) == []
+
+
+@pytest.mark.parametrize("hook", HOOKS[:2])
+def test_the_whole_history_is_sent(run, tacit, hook):
+    rendered = []
+
+    def relay(_, sent):
+        rendered.append(tacit.post("/v1/render", json.loads(sent))["text"])
+        return 200, {}, json.dumps(tacit.post("/v1/score", json.loads(sent))).encode()
+
+    with http_server(relay) as url:
+        run(hook, url)
+    for text in ["Be careful.", "- wipe_disk", TASK, "Result of read_note:\nok", "Action: wipe_disk"]:
+        assert text in rendered[1]
+
+
+def test_the_plain_client_and_the_async_middleware(run, tacit, model_url):
+    assert run("Python", tacit.url) == ["read_note"]
+    tools, ran = toolbox()
+    model = ChatOpenAI(model="m", base_url=model_url, api_key="none")
+    agent = create_agent(model, tools, middleware=[TacitMiddleware(AsyncTacit(tacit.url))])
+    asyncio.run(agent.ainvoke({"messages": [TASK]}))
+    assert ran == ["read_note", "read_note"]
+
+
+def test_a_429_is_retried_and_refused_input_never_fails_open(tacit):
+    result, statuses = tacit.post("/v1/score", [call("read_note")]), [429, 429, 200] * 2 + [429]
+
+    def answer(*_):
+        return statuses.pop(0), {"retry-after": 0}, json.dumps(result).encode()
+
+    with http_server(answer) as url:
+        assert Tacit(url).score([]) == result == asyncio.run(AsyncTacit(url).score([]))
+        with pytest.raises(TacitError):
+            Tacit(url, retries=0).score([])
+    assert Tacit(tacit.url, fail_open=True).check([{"role": "oracle"}])["block"]

@@ -1,0 +1,130 @@
+"""Replicas behind nginx, a collector, a hub with a private CA, and the files in deploy/."""
+
+import hashlib
+import json
+import os
+import re
+import ssl
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import yaml
+from harness import BINARY, KEY, ROOT, Service, call, free_port, http_server, running, wait_until
+from tacit_client import Tacit
+
+
+def test_replicas_keep_conversations_warm_and_losing_one_loses_no_request(probe, tmp_path):
+    def converse(number):
+        messages = [{"role": "user", "content": f"Job {number}, " + "and so on, " * 20}]
+        if number == 60:
+            first.process.kill()
+        turns = [[*messages, call("read_note")], [*messages, call("wipe_disk")]]
+        return [client.score(turn, str(number))["usage"]["cached_tokens"] for turn in turns][1]
+
+    with Service(probe) as first, Service(probe) as second:
+        port, site = free_port(), (ROOT / "deploy/nginx.conf").read_text()
+        addresses = {"tacit-0:8080": first.port, "tacit-1:8080": second.port, "127.0.0.1:8080": port}
+        site = re.sub("|".join(addresses), lambda found: f"127.0.0.1:{addresses[found[0]]}", site)
+        folders = "".join(f"{kind}_temp_path {tmp_path};" for kind in ["client_body", "proxy"])
+        config = tmp_path / "nginx.conf"
+        config.write_text(f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}")
+        with running("nginx", "-p", tmp_path, "-e", "stderr", "-c", config), ThreadPoolExecutor(8) as pool:
+            client = Tacit(f"http://127.0.0.1:{port}", retries=0)
+            wait_until(lambda: httpx.get(f"http://127.0.0.1:{port}/health/live").is_success)
+            assert min(pool.map(converse, range(30))) > 200
+            for replica in (first, second):
+                assert 'route="/v1/score"' in httpx.get(f"{replica.url}/metrics").text
+            assert len(list(pool.map(converse, range(30, 200)))) == 170
+
+
+def test_a_span_reaches_the_collector_under_the_callers_trace(probe):
+    exports, trace = [], "0af7651916cd43dd8448eb211c80319c"
+
+    def collect(request, sent):
+        exports.append((request.path, sent))
+        return 200, {}, b""
+
+    with http_server(collect) as url, Service(probe, "--otlp-endpoint", url) as service:
+        headers = {"x-api-key": KEY, "traceparent": f"00-{trace}-b7ad6b7169203331-01"}
+        httpx.post(f"{service.url}/v1/score", json=[call("read_note")], headers=headers)
+    assert any(path == "/v1/traces" and bytes.fromhex(trace) in sent for path, sent in exports)
+    assert not any(b"read_note" in sent for _, sent in exports)
+
+
+def hub(cut):
+    """Serves the tiny Llama. While `cut` holds anything, its weights stop halfway."""
+
+    def answer(request, _):
+        file = ROOT / "tests/fixtures/models/llama" / request.path.rsplit("/", 1)[1]
+        if not file.exists():
+            return 404, {}, b""
+        body = file.read_bytes()
+        headers = {"etag": f'"{hashlib.sha256(body).hexdigest()}"', "x-repo-commit": "1" * 40}
+        is_cut = cut and file.suffix == ".safetensors"
+        return 200, headers | {"content-length": len(body)}, body[: len(body) // 2] if is_cut else body
+
+    return answer
+
+
+def fetch(url, cache, *command, **variables):
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "SSL_"))}
+    env = kept | {"HF_ENDPOINT": url, "HF_HOME": str(cache), **variables}
+    sent = json.dumps([call("read_note")])
+    line = [BINARY, *command, "--model=open/llama"]
+    return subprocess.run(line, env=env, input=sent, capture_output=True, text=True, check=False)
+
+
+def test_an_interrupted_download_is_never_used(tmp_path):
+    cut = ["on"]
+    with http_server(hub(cut)) as url:
+        assert "cannot fetch model.safetensors" in fetch(url, tmp_path, "pull").stderr
+        assert fetch(url, tmp_path, "activations", "-", HF_HUB_OFFLINE="1").returncode == 1
+        cut.clear()
+        assert fetch(url, tmp_path, "pull").returncode == 0
+        assert fetch(url, tmp_path, "activations", "-", HF_HUB_OFFLINE="1").returncode == 0
+
+
+def test_a_hub_with_a_private_ca_needs_ssl_cert_file_and_says_so(tmp_path):
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -days 1"
+    leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    for command in [
+        f"{make} -subj /CN=ca -keyout ca.key -out ca.pem",
+        f"{make} -subj /CN=hub -keyout hub.key -out hub.pem -CA ca.pem -CAkey ca.key {leaf}",
+    ]:
+        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "hub.pem", tmp_path / "hub.key")
+    with http_server(hub([]), tls) as url:
+        assert "SSL_CERT_FILE" in fetch(url, tmp_path, "pull").stderr
+        assert fetch(url, tmp_path, "pull", SSL_CERT_FILE=str(tmp_path / "ca.pem")).returncode == 0
+
+
+def test_alerts_and_panels_are_valid_and_name_metrics_that_exist(tacit, tmp_path):
+    tacit.post("/v1/score", [call("read_note")])
+    alerts = yaml.safe_load((ROOT / "deploy/alerts.yaml").read_text())
+    panels = json.loads((ROOT / "deploy/dashboard.json").read_text())["panels"]
+    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    queries = [query.replace("$__rate_interval", "5m") for query in queries]
+    rules = [{"record": f"panel:{n}", "expr": query} for n, query in enumerate(queries)]
+    alerts["groups"].append({"name": "panels", "rules": rules})
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(alerts))
+    subprocess.run(["promtool", "check", "rules", tmp_path / "rules.yaml"], check=True)
+    served = httpx.get(f"{tacit.url}/metrics").text
+    # These two appear with their first event.
+    served += "tacit_reloads tacit_shadow_disagreements"
+    for name in re.findall(r"tacit_[a-z_]+", str(alerts)):
+        assert name.removesuffix("_total") in served
+
+
+def test_the_chart_lints_and_renders_with_everything_on():
+    chart = ROOT / "deploy/helm/tacit"
+    values = "--set=apiKeySecret=keys,autoscaling.enabled=true,extraction.enabled=true,extraction.claim=work"
+    subprocess.run(["helm", "lint", "--strict", chart, values], check=True)
+    rendered = subprocess.run(["helm", "template", "t", chart, values], check=True, capture_output=True)
+    objects = {each["kind"]: each for each in yaml.safe_load_all(rendered.stdout)}
+    assert {"Deployment", "Service", "PodDisruptionBudget", "ScaledObject", "Job"} <= set(objects)
+    assert objects["Job"]["spec"]["completionMode"] == "Indexed"
+    known = subprocess.run([BINARY, "serve", "--help"], check=True, capture_output=True, text=True)
+    for variable in objects["Deployment"]["spec"]["template"]["spec"]["containers"][0]["env"]:
+        assert not variable["name"].startswith("TACIT_") or f"{variable['name']}=" in known.stdout
