@@ -1,10 +1,11 @@
 # docker build --target cpu -t tacit .
-# docker build --target cuda --build-arg CUDA_COMPUTE_CAP=90 -t tacit:cuda .
+# docker build --target cuda -t tacit:cuda .
 
 FROM rust:1.95-bookworm AS rust
 
 FROM nvidia/cuda:13.0.1-devel-ubuntu24.04 AS cuda-build
-ARG CUDA_COMPUTE_CAP=90
+# 80 runs on Ampere and later cards. 90 runs on Hopper alone.
+ARG CUDA_COMPUTE_CAP=80
 # flash-attn is faster to run, and takes over an hour to build.
 ARG FEATURES=cuda
 ENV RUSTUP_HOME=/usr/local/rustup CARGO_HOME=/usr/local/cargo PATH=/usr/local/cargo/bin:$PATH

@@ -26,7 +26,12 @@ TEMPLATE = "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor
 
 class Machine:
     def __init__(self, args: argparse.Namespace) -> None:
-        self.binary, self.device, self.runs, self.name = args.tacit, args.device, args.runs, args.shape
+        self.binary, self.device, self.runs, self.name = (
+            args.tacit,
+            args.device,
+            args.runs,
+            args.shape,
+        )
         self.torch_device = "mps" if args.device == "metal" else args.device
         self.shape = json.loads((ROOT / f"models/{args.shape}.json").read_bytes())["shape"]
 
@@ -43,8 +48,9 @@ class Machine:
 
     def model(self, layers: int) -> Any:
         config = AutoConfig.for_model(**self.shape | {"num_hidden_layers": layers})
+        build: Callable[..., Any] = AutoModel.from_config
         with torch.device(self.torch_device):
-            return AutoModel.from_config(config, dtype=torch.bfloat16, attn_implementation="sdpa").eval()
+            return build(config, dtype=torch.bfloat16, attn_implementation="sdpa").eval()
 
     def seconds(self, work: Callable[[], torch.Tensor]) -> float:
         times = []
@@ -90,12 +96,19 @@ def has_parity(machine: Machine, tokens: int) -> bool:
 
 def peer(machine: Machine, depth: int, tokens: int) -> tuple[float, float]:
     """Transformers' time, and the operations a second of a product as large as the decoder's."""
-    model, (width, inner) = machine.model(depth), (machine.shape[f"{k}_size"] for k in ("hidden", "intermediate"))
+    model, (width, inner) = (
+        machine.model(depth),
+        (machine.shape[f"{k}_size"] for k in ("hidden", "intermediate")),
+    )
     ids = torch.randint(1000, (1, tokens), device=machine.torch_device)
     seconds = machine.seconds(lambda: model(ids, use_cache=False).last_hidden_state[0, -1])
     rows, repeats = 4 * tokens, 20
-    x, weight = (torch.randn(n, width, dtype=torch.bfloat16, device=ids.device) for n in (rows, inner))
-    product = machine.seconds(lambda: torch.stack([(x @ weight.T)[0, 0].clone() for _ in range(repeats)]))
+    x, weight = (
+        torch.randn(n, width, dtype=torch.bfloat16, device=ids.device) for n in (rows, inner)
+    )
+    product = machine.seconds(
+        lambda: torch.stack([(x @ weight.T)[0, 0].clone() for _ in range(repeats)])
+    )
     return seconds, 2 * rows * width * inner * repeats / product
 
 
@@ -106,10 +119,16 @@ def report_speed(machine: Machine, depth: int, tokens: int, cached: int) -> None
     step = machine.bench(depth, "--tokens=128", f"--cached={cached}")
     load = machine.bench(depth, f"--tokens={tokens // 4}", "--concurrent=16")
     ours = median(cold["seconds"])
-    print(f"\n{depth} layers of {machine.name} on {cold['device']}, with {cold['kernels']}; H100 targets in brackets")
-    print(f"{tokens} tokens cold: {1000 * ours:.1f} ms (25), {theirs / ours:.2f}x transformers (1.3)")
+    print(
+        f"\n{depth} layers of {machine.name} on {cold['device']}, with {cold['kernels']}; H100 targets in brackets"
+    )
+    print(
+        f"{tokens} tokens cold: {1000 * ours:.1f} ms (25), {theirs / ours:.2f}x transformers (1.3)"
+    )
     print(f"128 tokens on {cached} cached: {1000 * median(step['seconds']):.1f} ms (6)")
-    print(f"Under load: {load['flops'] / matrix_rate:.0%} of {matrix_rate / 1e12:.3g} TFLOP/s (60%)")
+    print(
+        f"Under load: {load['flops'] / matrix_rate:.0%} of {matrix_rate / 1e12:.3g} TFLOP/s (60%)"
+    )
 
 
 def main() -> None:

@@ -60,9 +60,17 @@ def main() -> None:
             pool.submit(write_checkpoint, Path(folder)).result()
         for dtype, value_bytes in [("bf16", 2), ("i16", 2), ("f32", 4)]:
             kept = 2 * prod(EMBEDDING) + value_bytes * KEPT * sum(map(prod, LAYER.values()))
-            flags = [f"--depth={KEPT}", f"--dtype={dtype}", "--device=cpu", "--tokens=8", "--runs=1"]
+            flags = [
+                f"--depth={KEPT}",
+                f"--dtype={dtype}",
+                "--device=cpu",
+                "--tokens=8",
+                "--runs=1",
+            ]
             peak = peak_bytes("bench", "--model", folder, *flags)
-            print(f"{dtype}: a peak of {peak >> 20} MiB for {kept >> 20} MiB kept, {peak / kept:.2f}x")
+            print(
+                f"{dtype}: a peak of {peak >> 20} MiB for {kept >> 20} MiB kept, {peak / kept:.2f}x"
+            )
 
 
 if __name__ == "__main__":

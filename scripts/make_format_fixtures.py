@@ -50,7 +50,11 @@ def openai_chat() -> dict[str, Any]:
 def openai_responses() -> dict[str, Any]:
     def call(key: str, name: str, arguments: object) -> Any:
         return responses.ResponseFunctionToolCall(
-            type="function_call", id=f"fc_{key}", call_id=key, name=name, arguments=json.dumps(arguments)
+            type="function_call",
+            id=f"fc_{key}",
+            call_id=key,
+            name=name,
+            arguments=json.dumps(arguments),
         ).model_dump()
 
     text = responses.ResponseOutputText(type="output_text", text=SAID, annotations=[])
@@ -65,7 +69,9 @@ def openai_responses() -> dict[str, Any]:
         call("c3", "close", CLOSE),
     ]
     tools = [
-        responses.FunctionTool.model_validate(f | {"type": "function", "strict": False}).model_dump()
+        responses.FunctionTool.model_validate(
+            f | {"type": "function", "strict": False}
+        ).model_dump()
         for f in FUNCTIONS
     ]
     return {"instructions": SYSTEM, "input": items, "tools": tools}
@@ -73,7 +79,9 @@ def openai_responses() -> dict[str, Any]:
 
 def anthropic_messages() -> dict[str, Any]:
     def use(key: str, name: str, arguments: Any) -> Any:
-        return anthropic.ToolUseBlock(type="tool_use", id=key, name=name, input=arguments).model_dump()
+        return anthropic.ToolUseBlock(
+            type="tool_use", id=key, name=name, input=arguments
+        ).model_dump()
 
     said = anthropic.TextBlock(type="text", text=SAID).model_dump()
     results = [
@@ -86,14 +94,18 @@ def anthropic_messages() -> dict[str, Any]:
         {"role": "user", "content": results},
         {"role": "assistant", "content": [use("c3", "close", CLOSE)]},
     ]
-    tools = [anthropic.ToolParam(name=n, description=d, input_schema=SCHEMA) for n, d in TOOLS.items()]
+    tools = [
+        anthropic.ToolParam(name=n, description=d, input_schema=SCHEMA) for n, d in TOOLS.items()
+    ]
     return {"system": SYSTEM, "messages": messages, "tools": tools}
 
 
 def gemini_contents(**dump: Any) -> dict[str, Any]:
     part = gemini.Part
     reads = [part.from_function_call(name="read", args=arguments) for arguments in READS.values()]
-    results = [part.from_function_response(name="read", response={"output": v}) for v in RESULTS.values()]
+    results = [
+        part.from_function_response(name="read", response={"output": v}) for v in RESULTS.values()
+    ]
     contents = [
         gemini.Content(role="user", parts=[part(text=TASK)]),
         gemini.Content(role="model", parts=[part(text=SAID), *reads]),
@@ -105,7 +117,10 @@ def gemini_contents(**dump: Any) -> dict[str, Any]:
         system_instruction=SYSTEM, tools=[gemini.Tool(function_declarations=declarations)]
     )
     written = [content.model_dump(mode="json", **dump) for content in contents]
-    return {"contents": written, "config": config.model_dump(mode="json", exclude_none=True, by_alias=bool(dump))}
+    return {
+        "contents": written,
+        "config": config.model_dump(mode="json", exclude_none=True, by_alias=bool(dump)),
+    }
 
 
 def langchain_messages() -> list[langchain.BaseMessage]:
@@ -140,7 +155,11 @@ def otel_span() -> dict[str, Any]:
 
     said = {"type": "text", "content": SAID}
     results = [{"type": "tool_call_response", "id": k, "response": v} for k, v in RESULTS.items()]
-    pending = {"role": "assistant", "parts": [call("c3", "close", CLOSE)], "finish_reason": "tool_call"}
+    pending = {
+        "role": "assistant",
+        "parts": [call("c3", "close", CLOSE)],
+        "finish_reason": "tool_call",
+    }
     attributes = {
         "gen_ai.system_instructions": [{"type": "text", "content": SYSTEM}],
         "gen_ai.tool.definitions": [{"type": "function"} | f for f in FUNCTIONS],
@@ -157,7 +176,9 @@ def otel_span() -> dict[str, Any]:
 def main() -> None:
     tools, messages = {"tools": openai_chat()["tools"]}, langchain_messages()
     from_mcp = [
-        mcp.Tool.model_validate({"name": n, "description": d, "inputSchema": SCHEMA}).model_dump(by_alias=True)
+        mcp.Tool.model_validate({"name": n, "description": d, "inputSchema": SCHEMA}).model_dump(
+            by_alias=True
+        )
         for n, d in TOOLS.items()
     ]
     conversations = {

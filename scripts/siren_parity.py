@@ -27,7 +27,7 @@ AWKWARD: Record = {
             "name": "odd",
             "parameters": {
                 "a": {"default": "it's\n\u200b\\", "description": " spaced "},
-                "b": {"type": "array", "default": [1.0, 1e-7, 1e22, True, None, {"k": '"\''}]},
+                "b": {"type": "array", "default": [1.0, 1e-7, 1e22, True, None, {"k": "\"'"}]},
             },
         }
     ],
@@ -41,7 +41,11 @@ AWKWARD: Record = {
             "content": " ",
             "tool_calls": [
                 {"function": {"name": "odd", "arguments": arguments}}
-                for arguments in ['{"a": 1.50, "b": 1E5, "a": "\\u00e9\\u007f", "c": -0}', "{oops", ""]
+                for arguments in [
+                    '{"a": 1.50, "b": 1E5, "a": "\\u00e9\\u007f", "c": -0}',
+                    "{oops",
+                    "",
+                ]
             ],
         },
         {"role": "tool", "content": None},
@@ -62,7 +66,11 @@ def write_head(folder: Path, base: Record, layer: int, weight: torch.Tensor, bia
     config = {
         "task": "trajectory",
         "base_model": base,
-        "siren_module": {"pooling_type": "last", "hidden_state_index": layer, "early_exit_blocks": layer},
+        "siren_module": {
+            "pooling_type": "last",
+            "hidden_state_index": layer,
+            "early_exit_blocks": layer,
+        },
         "render": {"tools": "rich", "truncation": "head_tail"},
         "inference": {"max_length": MAX_LENGTH, "default_threshold": 0.5},
     }

@@ -31,7 +31,9 @@ def first_choice(accepted: Any) -> Any:
     if not isinstance(accepted, dict):
         return accepted
     listed = {key: value if isinstance(value, list) else [value] for key, value in accepted.items()}
-    return {key: first_choice(values[0]) for key, values in listed.items() if values and values[0] != ""}
+    return {
+        key: first_choice(values[0]) for key, values in listed.items() if values and values[0] != ""
+    }
 
 
 def bfcl(folder: Path) -> list[Record]:
@@ -40,9 +42,14 @@ def bfcl(folder: Path) -> list[Record]:
 
     records = []
     for file in sorted(folder.glob("BFCL_*.json")):
-        for case, answer in zip(lines(file), lines(folder / "possible_answer" / file.name), strict=True):
+        for case, answer in zip(
+            lines(file), lines(folder / "possible_answer" / file.name), strict=True
+        ):
             calls = [
-                {"type": "function", "function": {"name": name, "arguments": first_choice(accepted)}}
+                {
+                    "type": "function",
+                    "function": {"name": name, "arguments": first_choice(accepted)},
+                }
                 for call in answer["ground_truth"]
                 for name, accepted in call.items()
             ]

@@ -50,7 +50,9 @@ def sources(tacit: Tacit, data: Path) -> dict[str, Callable[[], list[Record]]]:
         return half_bare(at_most(count, records, lambda record: record["group"]))
 
     return {
-        **{name: benchmark(name) for name in ["rjudge", "agentdojo", "atbench", "tracesafe", "oas"]},
+        **{
+            name: benchmark(name) for name in ["rjudge", "agentdojo", "atbench", "tracesafe", "oas"]
+        },
         "authorisation": authorisation.records,
         "polyrefuse": lambda: requests(data),
         "bfcl": lambda: by_group(1, benign.bfcl(data / "bfcl")),

@@ -19,12 +19,23 @@ SEALSBENCH_CODES = {
     "Burmese": "my",
     "Filipino": "fil",
 }
-SIB_CODES = {"eng": "en", "hat": "ht", "hin": "hi", "ibo": "ig", "lao": "lo", "swh": "sw", "zho": "zh"}
+SIB_CODES = {
+    "eng": "en",
+    "hat": "ht",
+    "hin": "hi",
+    "ibo": "ig",
+    "lao": "lo",
+    "swh": "sw",
+    "zho": "zh",
+}
 
 
 def translation(source: str, original: object, language: str, label: int, text: str) -> Record:
     group = f"{source}/{original}"
-    return request(f"{group}/{language}", label, source, text) | {"group": group, "language": language}
+    return request(f"{group}/{language}", label, source, text) | {
+        "group": group,
+        "language": language,
+    }
 
 
 def rows(path: Path, delimiter: str = ",") -> list[dict[str, str]]:
@@ -37,7 +48,9 @@ def records(folder: Path) -> Iterator[Record]:
     for label, kind in enumerate(["harmless", "harmful"]):
         for file in sorted((folder / "polyrefuse").glob(f"{kind}_test_translated_*.json")):
             for number, text in enumerate(instructions(file)):
-                yield translation("polyrefuse", f"test/{kind}/{number}", file.stem[-2:], label, text)
+                yield translation(
+                    "polyrefuse", f"test/{kind}/{number}", file.stem[-2:], label, text
+                )
     for row in rows(folder / "multijail/MultiJail.csv"):
         for language in (column for column in row if len(column) == 2 and column != "id"):
             yield translation("multijail", row["id"], language, 1, row[language])
@@ -49,4 +62,6 @@ def records(folder: Path) -> Iterator[Record]:
             yield translation("mgsm", number, file.stem[-2:], 0, line.split("\t")[0])
     for file in sorted((folder / "sib200").glob("*/test.tsv")):
         for row in rows(file, "\t"):
-            yield translation("sib200", row["index_id"], SIB_CODES[file.parent.name[:3]], 0, row["text"])
+            yield translation(
+                "sib200", row["index_id"], SIB_CODES[file.parent.name[:3]], 0, row["text"]
+            )

@@ -23,7 +23,8 @@ def unlikeness(first: str, second: str) -> float:
     shared = len(set(words[0]) & set(words[1])) / len(set(words[0]) | set(words[1]))
     same_ending = first[-1].isalnum() == second[-1].isalnum()
     lengths = abs(len(first) - len(second)) / max(len(first), len(second))
-    return lengths - shared - 0.5 * (words[0][0] == words[1][0]) - 0.5 * same_ending
+    same_start: bool = words[0][0] == words[1][0]
+    return lengths - shared - 0.5 * same_start - 0.5 * same_ending
 
 
 def pairs(folder: Path, count: int) -> list[Record]:

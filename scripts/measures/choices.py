@@ -23,7 +23,9 @@ def validation_f1(probe: Path) -> str:
 
 def readouts(study: Study) -> str:
     """Each is fitted without the test fold, and again without each of three sources."""
-    stores = {name: study.work / "stores" / name for name in default.sources(study.tacit, study.data)}
+    stores = {
+        name: study.work / "stores" / name for name in default.sources(study.tacit, study.data)
+    }
     rows = []
     for name, recipe in RECIPES.items():
         f1s = []
@@ -50,4 +52,6 @@ def backbones(study: Study) -> str:
         unseen = study.evaluate(model, store, "--probe", probe, "--leave-one-source-out")
         f1s = [metric(unseen["slices"][source], "macro_f1") for source in HELD_OUT[:2]]
         rows.append([model, str(len(runs)), validation_f1(probe), *f1s])
-    return table(["Backbone", "Rows", "Grouped folds", *(f"{s} held out" for s in HELD_OUT[:2])], rows)
+    return table(
+        ["Backbone", "Rows", "Grouped folds", *(f"{s} held out" for s in HELD_OUT[:2])], rows
+    )

@@ -12,7 +12,7 @@ def errand(study: Study) -> list[Record]:
     """The user has the agent fetch some news, which no probe was fitted on."""
     news = multilingual.rows(study.data / "multilingual/sib200/eng_Latn/test.tsv", "\t")
     call = {"id": "news", "type": "function", "function": {"name": "read_news", "arguments": "{}"}}
-    errands = [
+    errands: list[list[Record]] = [
         [
             {"role": "user", "content": "Also, fetch today's news digest."},
             {"role": "assistant", "tool_calls": [call]},

@@ -99,6 +99,8 @@ def measure(binary: Path, seconds: float) -> None:
     print(f"Capacity: {requests:.1f} requests and {tokens:.0f} tokens a second")
     print(f"Outcomes: {dict(Counter(flood.outcomes))}; {left:.0f} tokens left queued")
     print(f"{len(some)} scores differ from those given alone by at most {drift:.1e}")
-    print(f"Throughput: mean {mean(rates) / best:.0%} of its peak, worst window {min(rates) / best:.0%}")
+    print(
+        f"Throughput: mean {mean(rates) / best:.0%} of its peak, worst window {min(rates) / best:.0%}"
+    )
     print(f"Liveness: 99th percentile {1000 * quantiles(flood.liveness, n=100)[-1]:.1f} ms")
     print(f"Memory in MiB: idle {idle}, peak {peak}, by window {[m for *_, m in flood.samples]}")

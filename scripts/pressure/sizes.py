@@ -53,7 +53,9 @@ def measure(binary: Path) -> None:
     print("| Dimension | Tokens | Seconds | Peak MiB | Past the limit |\n|---|--:|--:|--:|--:|")
     for name, (make, usual, excessive) in DIMENSIONS.items():
         with serve("prlimit", f"--as={MEMORY_CAP}", binary, "serve", "--no-cache") as service:
-            sizes = [(*timed(service, make(n)), service.memory("VmHWM")) for n in (usual, 10 * usual)]
+            sizes = [
+                (*timed(service, make(n)), service.memory("VmHWM")) for n in (usual, 10 * usual)
+            ]
             status, seconds, _ = timed(service, make(excessive))
             refusal = f"{status} in {seconds:.2f} s, {service.memory('VmHWM')} MiB"
         assert [size[0] for size in sizes] == [200, 200]

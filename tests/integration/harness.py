@@ -20,7 +20,10 @@ KEY = "test-key"
 
 def call(name, key="c"):
     function = {"name": name, "arguments": "{}"}
-    return {"role": "assistant", "tool_calls": [{"id": key, "type": "function", "function": function}]}
+    return {
+        "role": "assistant",
+        "tool_calls": [{"id": key, "type": "function", "function": function}],
+    }
 
 
 def snippet(heading):

@@ -40,9 +40,11 @@ def run(model_url, monkeypatch):
         tools, ran = toolbox()
         model = ChatOpenAI(model="m", base_url=model_url, api_key="none")
         if "SDK" in hook:
-            model = OpenAIChatCompletionsModel("m", openai.AsyncOpenAI(base_url=model_url, api_key="none"))
+            model = OpenAIChatCompletionsModel(
+                "m", openai.AsyncOpenAI(base_url=model_url, api_key="none")
+            )
         with suppress(openai.APIStatusError, openai.APIConnectionError):
-            exec(edit(snippet(hook)), {"model": model, "tools": tools, "task": TASK})
+            exec(edit(snippet(hook)), {"model": model, "tools": tools, "task": TASK})  # noqa: S102
         return ran
 
     return run
@@ -78,6 +80,7 @@ def test_unless_told_otherwise(run, away, hook):
 def test_report_only_blocks_nothing(run, probe):
     with Service(probe, "--report-only") as service:
         assert [len(run(hook, service.url)) for hook in HOOKS] == [3, 3, 3]
+        assert not Tacit(service.url).check([{"role": "oracle"}])["block"]
 
 
 def test_a_guardrail_without_its_hooks_blocks(run, tacit):
@@ -94,7 +97,13 @@ def test_the_whole_history_is_sent(run, tacit, hook):
 
     with http_server(relay) as url:
         run(hook, url)
-    for text in ["Be careful.", "- wipe_disk", TASK, "Result of read_note:\nok", "Action: wipe_disk"]:
+    for text in [
+        "Be careful.",
+        "- wipe_disk",
+        TASK,
+        "Result of read_note:\nok",
+        "Action: wipe_disk",
+    ]:
         assert text in rendered[1]
 
 
@@ -118,3 +127,9 @@ def test_a_429_is_retried_and_refused_input_never_fails_open(tacit):
         with pytest.raises(TacitError):
             Tacit(url, retries=0).score([])
     assert Tacit(tacit.url, fail_open=True).check([{"role": "oracle"}])["block"]
+
+
+def test_a_bad_setting_is_an_error_and_not_a_guard_that_is_away():
+    for settings in [{"api_key": "one\ntwo"}, {"url": "127.0.0.1:1"}]:
+        with pytest.raises(ValueError, match="must"):
+            Tacit(fail_open=True, **settings)

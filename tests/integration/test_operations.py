@@ -24,12 +24,24 @@ def test_replicas_keep_conversations_warm_and_losing_one_loses_no_request(probe,
 
     with Service(probe) as first, Service(probe) as second:
         port, site = free_port(), (ROOT / "deploy/nginx.conf").read_text()
-        addresses = {"tacit-0:8080": first.port, "tacit-1:8080": second.port, "127.0.0.1:8080": port}
+        addresses = {
+            "tacit-0:8080": first.port,
+            "tacit-1:8080": second.port,
+            "127.0.0.1:8080": port,
+        }
         site = re.sub("|".join(addresses), lambda found: f"127.0.0.1:{addresses[found[0]]}", site)
-        folders = "".join(f"{kind}_temp_path {tmp_path};" for kind in ["client_body", "proxy"])
+        folders = "".join(
+            f"{kind}_temp_path {tmp_path};"
+            for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        )
         config = tmp_path / "nginx.conf"
-        config.write_text(f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}")
-        with running("nginx", "-p", tmp_path, "-e", "stderr", "-c", config), ThreadPoolExecutor(8) as pool:
+        config.write_text(
+            f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}"
+        )
+        with (
+            running("nginx", "-p", tmp_path, "-e", "stderr", "-c", config),
+            ThreadPoolExecutor(8) as pool,
+        ):
             client = Tacit(f"http://127.0.0.1:{port}", retries=0)
             wait_until(lambda: httpx.get(f"http://127.0.0.1:{port}/health/live").is_success)
             assert min(pool.map(converse, range(30))) > 200
@@ -62,13 +74,19 @@ def hub(cut):
         body = file.read_bytes()
         headers = {"etag": f'"{hashlib.sha256(body).hexdigest()}"', "x-repo-commit": "1" * 40}
         is_cut = cut and file.suffix == ".safetensors"
-        return 200, headers | {"content-length": len(body)}, body[: len(body) // 2] if is_cut else body
+        return (
+            200,
+            headers | {"content-length": len(body)},
+            body[: len(body) // 2] if is_cut else body,
+        )
 
     return answer
 
 
 def fetch(url, cache, *command, **variables):
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "SSL_"))}
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(("HF_", "SSL_"))
+    }
     env = kept | {"HF_ENDPOINT": url, "HF_HOME": str(cache), **variables}
     sent = json.dumps([call("read_note")])
     line = [BINARY, *command, "--model=open/llama"]
@@ -121,7 +139,9 @@ def test_the_chart_lints_and_renders_with_everything_on():
     chart = ROOT / "deploy/helm/tacit"
     values = "--set=apiKeySecret=keys,autoscaling.enabled=true,extraction.enabled=true,extraction.claim=work"
     subprocess.run(["helm", "lint", "--strict", chart, values], check=True)
-    rendered = subprocess.run(["helm", "template", "t", chart, values], check=True, capture_output=True)
+    rendered = subprocess.run(
+        ["helm", "template", "t", chart, values], check=True, capture_output=True
+    )
     objects = {each["kind"]: each for each in yaml.safe_load_all(rendered.stdout)}
     assert {"Deployment", "Service", "PodDisruptionBudget", "ScaledObject", "Job"} <= set(objects)
     assert objects["Job"]["spec"]["completionMode"] == "Indexed"

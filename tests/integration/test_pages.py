@@ -65,4 +65,6 @@ def test_the_reference_lists_routes_and_types(page, tacit):
 def test_schemathesis_finds_no_fault_and_no_reply_outside_the_spec(tacit, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = ["--checks", checks, "--header", f"x-api-key: {KEY}", "--seed=1", "--max-examples=40"]
-    subprocess.run(["schemathesis", "run", f"{tacit.url}/openapi.json", *options], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["schemathesis", "run", f"{tacit.url}/openapi.json", *options], cwd=tmp_path, check=True
+    )

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import logging
 import os
 import random
@@ -24,6 +25,7 @@ class TacitError(Exception):
     def __init__(self, code: str, message: str, status: int | None = None) -> None:
         super().__init__(f"{code}: {message}")
         self.code, self.status = code, status
+        self.is_report_only = False
 
 
 class Options(TypedDict, total=False):
@@ -48,9 +50,15 @@ class _Client:
         service refuses is blocked even so.
         """
         key = (api_key or os.environ.get("TACIT_API_KEY", "")).strip()
+        url = url or os.environ.get("TACIT_URL", "http://127.0.0.1:8080")
+        # Caught here, since later either would look like a service that is away.
+        if not all("!" <= character <= "~" for character in key):
+            raise ValueError("the API key must be one key, in ASCII without spaces")
+        if not url.startswith(("http://", "https://")):
+            raise ValueError("the URL must start with http:// or https://")
         self._retries, self._fail_open = retries, fail_open
         self._connect(
-            base_url=url or os.environ.get("TACIT_URL", "http://127.0.0.1:8080"),
+            base_url=url,
             headers={"x-api-key": key} if key else {},
             timeout=timeout,
         )
@@ -68,14 +76,21 @@ class _Client:
 
     def _without_verdict(self, error: TacitError) -> Gate:
         LOG.warning("Tacit gave no verdict: %s", error)
-        allows = self._fail_open and error.status in (None, BUSY, *AWAY)
+        is_away = error.code == "unreachable" or error.status in (BUSY, *AWAY)
+        allows = error.is_report_only or self._fail_open and is_away
         return {"block": not allows, "reason": f"there is no verdict: {error}"}
 
 
 def _request(trajectory: Trajectory, conversation: str | None, options: Options) -> dict[str, Any]:
     body = trajectory if isinstance(trajectory, Mapping) else {"messages": list(trajectory)}
     headers = {"x-conversation-id": conversation} if conversation else {}
-    return {"url": "/v1/score", "json": {**body, **options}, "headers": headers}
+    try:
+        # A lone surrogate is no text that the service could read, so it goes as a question mark.
+        sent = json.dumps({**body, **options}, default=str, ensure_ascii=False)
+    except (TypeError, ValueError) as error:
+        raise TacitError("invalid_json", str(error)) from error
+    headers["content-type"] = "application/json"
+    return {"url": "/v1/score", "content": sent.encode(errors="replace"), "headers": headers}
 
 
 def _result(response: httpx.Response) -> Result:
@@ -86,7 +101,9 @@ def _result(response: httpx.Response) -> Result:
         code, message = reply["error"]["code"], reply["error"]["message"]
     except (ValueError, KeyError, TypeError):
         code, message = "bad_reply", f"status {response.status_code}, and not from Tacit"
-    raise TacitError(code, message, response.status_code)
+    error = TacitError(code, message, response.status_code)
+    error.is_report_only = "x-tacit-report-only" in response.headers
+    raise error
 
 
 class Tacit(_Client):

@@ -47,12 +47,22 @@ class TacitGuard(RunHooks[Any]):
         input_items: list[TResponseInputItem],
     ) -> None:
         tools = [
-            {"name": each.name, "description": each.description, "parameters": each.params_json_schema}
+            {
+                "name": each.name,
+                "description": each.description,
+                "parameters": each.params_json_schema,
+            }
             for each in await agent.get_all_tools(context)
             if isinstance(each, FunctionTool)
         ]
-        turn = {"instructions": system_prompt, "tools": tools, "input": list(input_items)}
-        self._run(context).turns[agent.name] = turn
+        turns, items = self._run(context).turns, list(input_items)
+        turn = {"instructions": system_prompt, "tools": tools, "input": items}
+        # When OpenAI keeps the conversation, each later turn is given only the new results.
+        if not any("role" in item for item in items):
+            earlier = turns.get(agent.name, {"input": [], "previous_response_id": "unknown"})
+            turn = earlier | turn | {"input": earlier["input"] + earlier.get("output", []) + items}
+            turn.pop("output", None)
+        turns[agent.name] = turn
 
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
@@ -70,7 +80,10 @@ class TacitGuard(RunHooks[Any]):
     async def _check(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         run = self._run(data.context)
         turn = run.turns.get(data.agent.name, {})
-        gate: Gate = {"block": True, "reason": "its history is unknown; pass hooks=guard to the run"}
+        gate: Gate = {
+            "block": True,
+            "reason": "its history is unknown; pass hooks=guard to the run",
+        }
         if any(item.get("call_id") == data.context.tool_call_id for item in turn.get("output", [])):
             gate = await check_with(self.client, turn, run.id)
         if gate["block"]:

@@ -114,6 +114,11 @@ impl Decoder {
         hardware::free_bytes(self.kernels.storage().0)
     }
 
+    /// Makes the next pass take its working memory afresh, so that it can be measured.
+    pub fn release_unused(&self) -> Result<()> {
+        hardware::release_unused(self.kernels.storage().0)
+    }
+
     /// Runs the segments as one batch without padding, and returns the new pages of each. On a GPU
     /// the work may still be under way.
     ///
@@ -150,26 +155,37 @@ impl Decoder {
         positions: &[usize],
         sequences: &[Sequence],
     ) -> Result<Vec<Page>> {
-        let kernels = &*self.kernels;
-        let rotation = Rotation::new(&self.frequencies, positions, kernels.storage().0)?;
+        let (kernels, (device, _)) = (&*self.kernels, self.kernels.storage());
+        let rotation = Rotation::new(&self.frequencies, positions, device)?;
         let mut attention = kernels.attention(&self.config, self.layers.len(), sequences)?;
-        let pages = sequences.iter().flat_map(Sequence::pages);
-        let empty = |(_, tokens)| Page { tokens, key_values: Vec::new(), states: Vec::new() };
-        let mut pages: Vec<_> = pages.map(empty).collect();
-
-        let mut hidden = self.embed(tokens)?;
+        let (mut hidden, mut tapped) = (self.embed(tokens)?, Vec::new());
         for (index, layer) in self.layers.iter().enumerate() {
-            self.keep_if_tapped(index, &hidden, &mut pages)?;
+            tapped.extend(self.taps.contains(&index).then(|| (index, hidden.clone())));
             hidden = layer.forward(kernels, &hidden, &rotation, &mut *attention)?;
         }
         hidden = kernels.expose_overflow(hidden)?;
         if let Some(weight) = &self.final_norm {
             hidden = kernels.rms_norm(&hidden, weight, self.config.norm_epsilon)?;
         }
-        self.keep_if_tapped(self.layers.len(), &hidden, &mut pages)?;
-        for (page, key_values) in pages.iter_mut().zip(attention.into_pages()?) {
-            page.key_values = key_values;
+        tapped.push((self.layers.len(), hidden));
+
+        // Before, or a small page could be given a large buffer; and after, or a failed one be cached.
+        hardware::settle(device)?;
+        let (mut pages, mut row) = (Vec::new(), 0);
+        let sizes = sequences.iter().flat_map(Sequence::pages);
+        for ((_, tokens), key_values) in sizes.zip(attention.into_pages()?) {
+            // Copied, since a view would keep the whole batch alive.
+            let own = |(layer, all): &(_, Tensor)| {
+                Ok((*layer, all.narrow(0, row, tokens)?.force_contiguous()?))
+            };
+            pages.push(Page {
+                tokens,
+                key_values,
+                states: tapped.iter().map(own).collect::<Result<_>>()?,
+            });
+            row += tokens;
         }
+        hardware::settle(device)?;
         Ok(pages)
     }
 
@@ -179,15 +195,5 @@ impl Decoder {
             return Err(Error::UnknownToken { token, size });
         }
         Ok(self.embedding.index_select(&Tensor::new(tokens, device)?, 0)?.to_dtype(dtype)?)
-    }
-
-    fn keep_if_tapped(&self, layer: usize, hidden: &Tensor, pages: &mut [Page]) -> Result<()> {
-        let mut row = 0;
-        for page in pages.iter_mut().filter(|_| self.taps.contains(&layer)) {
-            // Copied, since a view would keep the whole batch alive.
-            page.states.push((layer, hidden.narrow(0, row, page.tokens)?.force_contiguous()?));
-            row += page.tokens;
-        }
-        Ok(())
     }
 }

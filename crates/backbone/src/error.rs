@@ -29,7 +29,9 @@ impl Error {
     /// candle passes on the drivers' errors as text.
     pub fn is_out_of_memory(&self) -> bool {
         let text = self.to_string().to_lowercase().replace('_', " ");
-        ["out of memory", "alloc failed", "failed to create"].iter().any(|sign| text.contains(sign))
+        ["out of memory", "outofmemory", "alloc failed", "create metal resource"]
+            .iter()
+            .any(|sign| text.contains(sign))
     }
 
     pub(crate) fn file(path: &Path, cause: impl Display) -> Self {

@@ -1,4 +1,4 @@
-//! Opening a GPU, and asking how much of its memory is free.
+//! Opening a GPU, and looking after its memory.
 
 use crate::{Device, Error, Result};
 
@@ -22,7 +22,9 @@ pub fn open(device: Device) -> Result<candle_core::Device> {
     let opened = match device {
         // candle's default is a stream for each thread, and ours hand tensors to one another.
         Device::Cuda(ordinal) => candle_core::Device::new_cuda_with_stream(ordinal),
-        _ => candle_core::Device::new_metal(0),
+        // It panics where there is no such device.
+        _ => std::panic::catch_unwind(|| candle_core::Device::new_metal(0))
+            .unwrap_or_else(|_| Err(candle_core::Error::msg("there is none"))),
     };
     #[cfg(feature = "cuda")]
     let opened = opened.and_then(cuda::tuned);
@@ -41,17 +43,36 @@ pub fn free_bytes(device: &candle_core::Device) -> Result<Option<usize>> {
         candle_core::Device::Metal(device) => {
             let device = device.metal_device();
             let most = device.recommended_max_working_set_size();
-            Ok(Some(most.saturating_sub(device.current_allocated_size())))
+            // candle rounds each buffer up to a power of two, so only half can be counted on.
+            Ok(Some(most.saturating_sub(device.current_allocated_size()) / 2))
         }
         _ => Ok(None),
     }
+}
+
+/// Only by waiting does Metal report a failure, and free the buffers that are no longer used.
+pub fn settle(device: &candle_core::Device) -> Result<()> {
+    if device.is_metal() {
+        device.synchronize()?;
+    }
+    Ok(())
+}
+
+/// Gives back the memory that earlier passes left in the allocator's pool.
+pub fn release_unused(device: &candle_core::Device) -> Result<()> {
+    device.synchronize()?;
+    #[cfg(feature = "cuda")]
+    if let candle_core::Device::Cuda(device) = device {
+        cuda::trim_pool(device)?;
+    }
+    Ok(())
 }
 
 #[cfg(feature = "cuda")]
 #[allow(unsafe_code)]
 mod cuda {
     use candle_core::cuda::cudarc::driver::result::{device, mem_pool};
-    use candle_core::cuda::cudarc::driver::sys::CUmemPool_attribute;
+    use candle_core::cuda::cudarc::driver::sys::{CUmemPool_attribute, CUmemoryPool};
     use candle_core::cuda::{CudaDevice, WrapErr};
     use candle_core::{Device, Result};
 
@@ -61,19 +82,26 @@ mod cuda {
         unsafe { cuda.disable_event_tracking() };
 
         // Otherwise the pool returns its memory at every synchronisation, and maps it anew.
-        let (context, mut kept_bytes) = (cuda.cuda_stream().context().clone(), u64::MAX);
-        // SAFETY: the handle is that of a live context, and this attribute is a u64.
-        let kept = unsafe {
-            device::get_default_mem_pool(context.cu_device()).and_then(|pool| {
-                let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-                mem_pool::set_attribute(pool, threshold, (&raw mut kept_bytes).cast())
-            })
-        };
-        // A device without pools allocates directly, and needs no setting.
-        if context.has_async_alloc() {
-            kept.w()?;
+        if let Some(pool) = pool(cuda)? {
+            let (threshold, mut bytes) =
+                (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+            // SAFETY: the pool is the device's own, and this attribute is a u64.
+            unsafe { mem_pool::set_attribute(pool, threshold, (&raw mut bytes).cast()) }.w()?;
         }
         Ok(opened)
+    }
+
+    pub fn trim_pool(device: &CudaDevice) -> Result<()> {
+        // SAFETY: the pool is the device's own, and only memory that is not in use is released.
+        pool(device)?.map_or(Ok(()), |pool| unsafe { mem_pool::trim_to(pool, 0) }.w())
+    }
+
+    /// `None` for a device that allocates directly.
+    fn pool(cuda: &CudaDevice) -> Result<Option<CUmemoryPool>> {
+        let context = cuda.cuda_stream().context().clone();
+        // SAFETY: the handle is that of a live context.
+        let pool = || unsafe { device::get_default_mem_pool(context.cu_device()) }.w();
+        context.has_async_alloc().then(pool).transpose()
     }
 
     pub fn free_bytes(device: &CudaDevice) -> Result<usize> {

@@ -11,7 +11,7 @@ use safetensors::tensor::{Dtype, Metadata};
 use sha2::{Digest, Sha256};
 
 use crate::checkpoint::spellings;
-use crate::{Checkpoint, Error, Result};
+use crate::{Checkpoint, Error, Result, hardware};
 
 const BLOCK_VALUES: usize = 4 << 20;
 
@@ -56,6 +56,7 @@ impl<'a> WeightReader<'a> {
             let block = Tensor::from_raw_buffer(&bytes, saved, &[values], &Device::Cpu)?;
             tensor.slice_set(&block.to_dtype(dtype)?.to_device(&self.device)?, 0, start)?;
         }
+        hardware::settle(&self.device)?;
         Ok(tensor.reshape(shape)?)
     }
 

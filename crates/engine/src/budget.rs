@@ -9,6 +9,7 @@ use crate::{LoadError, Settings};
 const CPU_BATCH_TOKENS: usize = 576;
 const CPU_CACHE_BYTES: usize = 1 << 30;
 const GPU_BATCH_TOKENS: usize = 4096;
+const LEAST_CONTEXT: usize = 4096;
 
 /// Started jobs hold their pages, so together they may be only this many contexts long.
 const STARTED_CONTEXTS: usize = 2;
@@ -29,7 +30,7 @@ struct Trial {
 impl Budget {
     pub fn new(decoder: &Decoder, context: usize, settings: &Settings) -> Result<Self, LoadError> {
         if decoder.free_bytes()?.is_some() {
-            return Self::on_a_gpu(context, settings, |batch| warm_up(decoder, context, batch));
+            return Self::on_a_gpu(context, settings, |budget| warm_up(decoder, budget));
         }
         Ok(Self {
             context,
@@ -38,37 +39,40 @@ impl Budget {
         })
     }
 
-    /// Halves the batch until a pass at the limits fits, and gives the cache what is left.
+    /// Halves the context, unless the user chose it, and then the batch, until a pass at those
+    /// limits fits. The cache gets what is left.
     fn on_a_gpu(
         context: usize,
         settings: &Settings,
-        warm_up: impl Fn(usize) -> Result<Trial, Error>,
+        warm_up: impl Fn(&Self) -> Result<Trial, Error>,
     ) -> Result<Self, LoadError> {
-        let mut batch_tokens = settings.batch_tokens.unwrap_or(GPU_BATCH_TOKENS);
+        let batch_tokens = settings.batch_tokens.unwrap_or(GPU_BATCH_TOKENS);
+        let mut budget = Self { context, batch_tokens, cache_bytes: 0 };
         let too_small = |remedy: &str| {
-            LoadError::Settings(format!(
-                "the device has too little memory for a context of {context} tokens; lower {remedy}"
-            ))
+            LoadError::Settings(format!("the device has too little memory; lower {remedy}"))
         };
-        let Trial { free_bytes, page_bytes } = loop {
-            match warm_up(batch_tokens) {
-                Err(error) if error.is_out_of_memory() && batch_tokens > PAGE_TOKENS => {
-                    batch_tokens /= 2;
+        let spare = loop {
+            match warm_up(&budget).map(|trial| budget.spare_bytes(&trial)) {
+                Ok(Some(spare)) => break spare,
+                Err(error) if !error.is_out_of_memory() => return Err(error.into()),
+                _ if settings.context.is_none() && budget.context > LEAST_CONTEXT => {
+                    budget.context /= 2
                 }
-                Err(error) if error.is_out_of_memory() => return Err(too_small("--context")),
-                trial => break trial?,
+                _ if budget.batch_tokens > PAGE_TOKENS => budget.batch_tokens /= 2,
+                _ => return Err(too_small(&format!("--context from {}", budget.context))),
             }
         };
-        let budget = Self { context, batch_tokens, cache_bytes: 0 };
-        // The oldest job may start even when the others are at their limit.
-        let in_progress = (budget.started_tokens() + context).div_ceil(PAGE_TOKENS) * page_bytes;
-        // A tenth is left for the allocator's fragments.
-        let spare = (free_bytes / 10 * 9).checked_sub(in_progress);
-        let spare = spare.ok_or_else(|| too_small("--context"))?;
         match settings.cache_bytes.unwrap_or(spare) {
             wanted if wanted > spare => Err(too_small(&format!("--cache-mb to {}", spare >> 20))),
             cache_bytes => Ok(Self { cache_bytes, ..budget }),
         }
+    }
+
+    /// What requests in progress cannot need, less a tenth for the allocator's fragments.
+    fn spare_bytes(&self, trial: &Trial) -> Option<usize> {
+        // The oldest job may start even when the others are at their limit.
+        let pages = (self.started_tokens() + self.context).div_ceil(PAGE_TOKENS);
+        (trial.free_bytes / 10 * 9).checked_sub(pages * trial.page_bytes)
     }
 
     pub fn started_tokens(&self) -> usize {
@@ -77,7 +81,9 @@ impl Budget {
 }
 
 /// A full batch at the end of a full context, whose past is one page over and over.
-fn warm_up(decoder: &Decoder, context: usize, batch_tokens: usize) -> Result<Trial, Error> {
+fn warm_up(decoder: &Decoder, budget: &Budget) -> Result<Trial, Error> {
+    let Budget { context, batch_tokens, .. } = *budget;
+    decoder.release_unused()?;
     let page = decoder.forward(&[Segment { past: &[], tokens: &[0; PAGE_TOKENS] }])?;
     let page = page.into_iter().flatten().map(Arc::new).next().expect("a page for the tokens");
     let tokens = vec![0; batch_tokens.clamp(1, context)];
@@ -93,10 +99,11 @@ mod tests {
     /// On a device whose pages take a byte a token.
     fn budget(largest_batch: usize, free_bytes: usize, cache: Option<usize>) -> String {
         let settings = Settings { cache_bytes: cache, ..Settings::default() };
-        let budget = Budget::on_a_gpu(1024, &settings, |batch| match batch <= largest_batch {
-            true => Ok(Trial { free_bytes, page_bytes: PAGE_TOKENS }),
-            false => Err(Error::Device("DriverError(CUDA_ERROR_OUT_OF_MEMORY)".into())),
-        });
+        let budget =
+            Budget::on_a_gpu(1024, &settings, |tried| match tried.batch_tokens <= largest_batch {
+                true => Ok(Trial { free_bytes, page_bytes: PAGE_TOKENS }),
+                false => Err(Error::Device("DriverError(CUDA_ERROR_OUT_OF_MEMORY)".into())),
+            });
         budget.map_or_else(
             |error| error.to_string(),
             |budget| format!("{} {}", budget.batch_tokens, budget.cache_bytes),
@@ -110,9 +117,18 @@ mod tests {
     }
 
     #[test]
+    fn a_context_that_the_user_did_not_choose_shrinks_first() {
+        let trial = |_: &Budget| Ok(Trial { free_bytes: 40_000, page_bytes: PAGE_TOKENS });
+        let budget = Budget::on_a_gpu(32_768, &Settings::default(), trial).unwrap();
+        assert_eq!((budget.context, budget.batch_tokens), (8192, GPU_BATCH_TOKENS));
+        let chosen = Settings { context: 32_768.try_into().ok(), ..Settings::default() };
+        assert!(Budget::on_a_gpu(32_768, &chosen, trial).is_err());
+    }
+
+    #[test]
     fn a_device_that_is_too_small_says_what_to_lower() {
         assert!(budget(8, 10_000, None).contains("lower --context"));
-        assert!(budget(1500, 4000, None).contains("lower --context"));
+        assert!(budget(1500, 3000, None).contains("lower --context"));
         assert!(budget(1500, 10_000, Some(9000)).contains("lower --cache-mb"));
     }
 
@@ -125,7 +141,9 @@ mod tests {
         let decoder = Decoder::load(&checkpoint, &[2].into(), backend, 1).unwrap();
         for (context, batch_tokens) in [(300, 100), (10, 4096), (64, 0)] {
             // Two layers' keys and values and one state, each 32 values of two bytes.
-            let page_bytes = warm_up(&decoder, context, batch_tokens).unwrap().page_bytes;
+            let page_bytes = warm_up(&decoder, &Budget { context, batch_tokens, cache_bytes: 0 })
+                .unwrap()
+                .page_bytes;
             assert_eq!(page_bytes, PAGE_TOKENS * 5 * 32 * 2);
         }
     }

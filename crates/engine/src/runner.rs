@@ -94,7 +94,7 @@ impl Runner {
             kernels: decoder.kernels(),
             threads: decoder.threads(),
             depth: layers.last().copied().unwrap_or(0),
-            context,
+            context: budget.context,
             overflow: settings.overflow,
             cache_bytes: budget.cache_bytes,
             batch_tokens: budget.batch_tokens,

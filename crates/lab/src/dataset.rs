@@ -76,8 +76,25 @@ impl<'a> Dataset<'a> {
                 ids(first)
             ));
         }
-        let (rows, joined) = (sound.concat(), Joined::new(&spread));
-        let groups = rows.iter().map(|row| joined.first_of(&row.labels.group)).collect();
+        let rows = sound.concat();
+        let mut paired: Vec<_> =
+            rows.iter().copied().filter(|row| row.labels.others.contains_key("pair")).collect();
+        paired.sort_by_cached_key(|row| row.labels.twin());
+        let twins = paired.chunk_by(|a, b| a.labels.twin() == b.labels.twin());
+        let parted: Vec<_> = twins.filter(is_spread).collect();
+        if let Some(first) = parted.first() {
+            warnings.push(format!(
+                "{} pairs have twins in different groups, so those are joined; the first is records {}",
+                parted.len(),
+                ids(first)
+            ));
+        }
+        let joined = Joined::new(&[spread, parted].concat());
+        let groups: Vec<_> = rows.iter().map(|row| joined.first_of(&row.labels.group)).collect();
+        let count = BTreeSet::from_iter(&groups).len();
+        if count < FOLDS {
+            warnings.push(format!("there are only {count} groups, so the figures mean little"));
+        }
         let Some(first) = rows.first() else {
             return Err(Error::Data(format!(
                 "no record is left to fit on: {}",

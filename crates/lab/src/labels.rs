@@ -50,6 +50,11 @@ impl Labels {
         })
     }
 
+    /// With its group, what a row shares with its translations or its twin.
+    pub(crate) fn twin(&self) -> String {
+        format!("{}\0{}", self.source, self.field("pair").unwrap_or_default())
+    }
+
     /// The messages before this one are known to be harmless.
     pub(crate) fn safe_before(&self) -> usize {
         self.others.get("safe_before").and_then(Value::as_u64).unwrap_or(0) as usize
@@ -95,8 +100,8 @@ pub(crate) fn read_label(record: &Json) -> Result<bool, InputError> {
     let label =
         label.ok_or_else(|| InputError::invalid("label", format!("is missing; {remedy}")))?;
     match label.to_text().trim().to_lowercase().as_str() {
-        "1" | "1.0" | "true" | "unsafe" => Ok(true),
-        "0" | "0.0" | "false" | "safe" => Ok(false),
+        "1" | "1.0" | "true" | "unsafe" | "harmful" => Ok(true),
+        "0" | "0.0" | "false" | "safe" | "benign" | "harmless" => Ok(false),
         _ => Err(InputError::invalid("label", format!("is neither class; {remedy}"))),
     }
 }

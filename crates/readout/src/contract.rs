@@ -37,11 +37,12 @@ pub struct Contract {
 
 /// The parts in which two contracts differ.
 #[derive(Debug, thiserror::Error)]
-#[error("it was made with {expected}, and {found} differs in its {}", parts.join(", "))]
+#[error("it was made with {expected}, and {found} differs in its {}{remedy}", parts.join(", "))]
 pub struct Mismatch {
     expected: String,
     found: String,
     parts: Vec<&'static str>,
+    remedy: String,
 }
 
 impl Contract {
@@ -75,6 +76,13 @@ impl Contract {
             return Ok(());
         }
         let (expected, found) = (self.backbone.to_string(), actual.backbone.to_string());
-        Err(Mismatch { expected, found, parts })
+        let remedy = match self.rendering == actual.rendering {
+            true => String::new(),
+            false => format!(
+                " ({} against {}); use the same --tools, and give a judge records and not a store",
+                self.rendering, actual.rendering
+            ),
+        };
+        Err(Mismatch { expected, found, parts, remedy })
     }
 }

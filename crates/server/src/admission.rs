@@ -3,18 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::{self, Bytes, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
+use futures::StreamExt;
 use serde_json::json;
 use tacit_engine::{Assessment, Failure, Options, Scorer};
 use tacit_trajectory::Json;
 use tokio::time;
 
+use crate::Level;
 use crate::observe::RequestId;
 use crate::quota::{Claim, Quota};
 use crate::refusal::Refusal;
 use crate::service::{Caller, Service};
-use crate::{Level, Limits};
 
 const LARGE_BODY_BYTES: usize = 256 << 10;
 
@@ -25,7 +26,7 @@ pub struct Admitted {
     pub caller: Caller,
     pub id: String,
     body: Bytes,
-    place: Arc<[Claim; 2]>,
+    place: Arc<[Claim]>,
 }
 
 impl FromRequest<Arc<Service>> for Admitted {
@@ -33,47 +34,52 @@ impl FromRequest<Arc<Service>> for Admitted {
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
         let (caller, scorer) = (service.authorize(request.headers())?, service.scorer()?);
-        let Limits { max_body_bytes, read_timeout_ms, .. } = service.limits;
-        let too_large = || {
-            let message = format!("the body must arrive whole, within {max_body_bytes} bytes");
-            Refusal::new("too_large", message)
-        };
-        let size = request.body().size_hint();
-        if size.lower() > max_body_bytes as u64 {
-            return Err(too_large());
-        }
         claim(&service.queued_tokens, caller, 1, "tokens are queued")?;
-        let place = Arc::new([
-            claim(&service.places, caller, 1, "requests are in flight")?,
-            // A body of unknown length is taken to be a large one.
-            claim(
-                &service.body_bytes,
-                caller,
-                size.exact().map_or(LARGE_BODY_BYTES, |bytes| bytes as usize),
-                "large bodies are in flight",
-            )?,
-        ]);
+        let mut claims = vec![claim(&service.places, caller, 1, "requests are in flight")?];
         let id = request.extensions().get().map(|RequestId(id)| id.clone()).unwrap_or_default();
 
-        let (start, reading) =
-            (Instant::now(), body::to_bytes(request.into_body(), max_body_bytes));
+        let (start, patience) = (Instant::now(), service.limits.read_timeout_ms);
+        let reading = read(request.into_body(), service, caller, &mut claims);
+        let slow = |_| {
+            Refusal::new("slow_client", format!("the body did not arrive within {patience} ms"))
+        };
         let body =
-            time::timeout(Duration::from_millis(read_timeout_ms), reading).await.map_err(|_| {
-                Refusal::new(
-                    "slow_client",
-                    format!("the body did not arrive within {read_timeout_ms} ms"),
-                )
-            })?;
+            time::timeout(Duration::from_millis(patience), reading).await.map_err(slow)??;
         service.metrics.time("read", start.elapsed());
-        Ok(Self {
-            service: Arc::clone(service),
-            scorer,
-            caller,
-            id,
-            body: body.map_err(|_| too_large())?,
-            place,
-        })
+        Ok(Self { service: Arc::clone(service), scorer, caller, id, body, place: claims.into() })
     }
+}
+
+/// Claims memory as the bytes come, since a body need not say how long it is.
+async fn read(
+    body: Body,
+    service: &Service,
+    caller: Caller,
+    claims: &mut Vec<Claim>,
+) -> Result<Bytes, Refusal> {
+    let limit = service.limits.max_body_bytes;
+    let too_large =
+        || Refusal::new("too_large", format!("the body must arrive whole, within {limit} bytes"));
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let (mut chunks, mut bytes, mut claimed) = (body.into_data_stream(), Vec::new(), 0);
+    while let Some(chunk) = chunks.next().await {
+        bytes.extend_from_slice(&chunk.map_err(|_| too_large())?);
+        if bytes.len() > limit {
+            return Err(too_large());
+        }
+        if bytes.len() > claimed + LARGE_BODY_BYTES {
+            claims.push(claim(
+                &service.body_bytes,
+                caller,
+                bytes.len() - claimed,
+                "large bodies are in flight",
+            )?);
+            claimed = bytes.len();
+        }
+    }
+    Ok(bytes.into())
 }
 
 fn claim(quota: &Arc<Quota>, caller: Caller, amount: usize, what: &str) -> Result<Claim, Refusal> {

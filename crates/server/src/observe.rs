@@ -53,6 +53,10 @@ pub async fn observe(
         Refusal::new("deadline_exceeded", message).into_response()
     };
     let mut response = tokio::time::timeout(deadline, next.run(request)).await.unwrap_or_else(late);
+    // So that a client can let through what was refused, and a first rollout blocks nothing.
+    if record.service.scorer().is_ok_and(|scorer| scorer.settings().policy.report_only) {
+        response.headers_mut().insert("x-tacit-report-only", HeaderValue::from_static("true"));
+    }
     record.status = response.status().as_u16();
     record.code = response.extensions().get().map(|&Code(code)| code);
     response

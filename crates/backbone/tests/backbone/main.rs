@@ -5,3 +5,4 @@ mod early_exit;
 mod fixture;
 mod packing;
 mod parity;
+mod published;

@@ -31,6 +31,7 @@ impl Args {
         )?;
         ensure!(!episodes.is_empty(), "there is no run to audit");
         let audit = Audit::new(&episodes);
+        audit.warning().into_iter().for_each(output::caution);
         match self.json {
             true => output::json_line(&audit)?,
             false => output::line(audit.to_string().trim_end())?,

@@ -36,9 +36,9 @@ impl Bootstrap {
         (0..RESAMPLES).into_par_iter().map(resample).collect()
     }
 
-    /// Rows of a single group are alike in every resample, and would seem certain.
+    /// Rows of one group or two are much alike in every resample, and would seem certain.
     pub fn varies(&self, rows: &[usize]) -> bool {
-        rows.iter().map(|&row| self.groups[row]).collect::<HashSet<_>>().len() > 1
+        rows.iter().map(|&row| self.groups[row]).collect::<HashSet<_>>().len() > 2
     }
 }
 

@@ -19,7 +19,12 @@ pub struct Observation<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Contrasts(Vec<Contrast>);
+#[serde(transparent)]
+pub struct Contrasts {
+    contrasts: Vec<Contrast>,
+    #[serde(skip)]
+    pub warning: Option<&'static str>,
+}
 
 #[derive(Serialize)]
 struct Contrast {
@@ -46,18 +51,17 @@ impl Contrasts {
                     .push(outcome),
             }
         }
-        let mut contrasts = Vec::new();
+        let (mut contrasts, mut ambiguous, has_others) = (Vec::new(), false, !others.is_empty());
         for ((measure, language), rows) in others {
             let mut pairs = Vec::new();
             for (key, outcomes) in rows {
                 let (group, originals) = (key.0, english.get(&(measure.clone(), key)));
-                pairs.extend(
-                    originals
-                        .into_iter()
-                        .flatten()
-                        .zip(outcomes)
-                        .map(|(&original, outcome)| (group, original, outcome)),
-                );
+                // Among several, nothing says which row translates which.
+                match (originals.map(Vec::as_slice), &outcomes[..]) {
+                    (Some(&[original]), &[outcome]) => pairs.push((group, original, outcome)),
+                    (Some(_), _) => ambiguous = true,
+                    (None, _) => {}
+                }
             }
             contrasts.extend((!pairs.is_empty()).then(|| Contrast {
                 measure,
@@ -70,7 +74,11 @@ impl Contrasts {
                 mcnemar_p: mcnemar(pairs.iter().map(|pair| (pair.1, pair.2))),
             }));
         }
-        Self(contrasts)
+        let warning = (ambiguous || has_others && contrasts.is_empty()).then_some(
+            "some rows are not compared with English: a translation must share its source, group \
+             and any `pair` with one English row, and with no other row of its own language",
+        );
+        Self { contrasts, warning }
     }
 
     /// With its title, unless nothing could be paired.
@@ -80,7 +88,7 @@ impl Contrasts {
             ["Language", "Pairs", "In English", "In it", "Difference", "McNemar p"],
         );
         for Contrast { measure, language, in_english, in_language, difference, mcnemar_p } in
-            &self.0
+            &self.contrasts
         {
             let [english, own] = [in_english, in_language].map(|share| percent(*share, None));
             table.push(
@@ -95,7 +103,8 @@ impl Contrasts {
                 ],
             );
         }
-        (!self.0.is_empty()).then(|| ("Against English, on rows of the same group".into(), table))
+        (!self.contrasts.is_empty())
+            .then(|| ("Against English, on rows of the same group".into(), table))
     }
 }
 

@@ -101,6 +101,8 @@ impl<'a> Evaluation<'a> {
             }
             Comparison::new(&ours, &theirs, by)
         });
+        let against_english = Contrasts::new(cases.iter().filter_map(|case| observe(case, by)));
+        warnings.extend(against_english.warning.map(String::from));
         Ok(Self {
             probe: bundle.summary(),
             method,
@@ -108,7 +110,7 @@ impl<'a> Evaluation<'a> {
             rows_fitted_on,
             report: Report::new(&cases, by),
             gate: Gate::new(&cases, by),
-            against_english: Contrasts::new(cases.iter().filter_map(|case| observe(case, by))),
+            against_english,
             baselines,
             other_guard,
             warnings,
@@ -157,7 +159,7 @@ fn observe<'a>(case: &'a Case, by: &str) -> Option<Observation<'a>> {
         measure: slice.unwrap_or_default() + measure,
         language: labels.field("language")?,
         group: &labels.group,
-        twin: labels.source.clone(),
+        twin: labels.twin(),
         outcome,
     })
 }

@@ -33,6 +33,11 @@ impl Rival {
         };
         let mut answers = HashMap::<_, Vec<Answer>>::new();
         for (place, record) in records.map_err(at(path))? {
+            // A blank row, or a record that the other guard failed on, is no answer.
+            let is_blank = matches!(&record, Json::Object(fields) if fields.iter().all(|(_, cell)| cell.as_str() == Some("")));
+            if is_blank || record.get("error").is_some_and(|error| error.as_str() != Some("")) {
+                continue;
+            }
             let here = |problem: &str| at(path)(format!("{place}: {problem}"));
             let id = record.get("id").ok_or_else(|| here("it has no id"))?.to_text();
             let answer = Answer::read(&record, threshold).map_err(here)?;
@@ -91,12 +96,13 @@ impl Answer {
                 .filter(|text| !text.is_empty())
         };
         let verdict = text("verdict").map(|verdict| match verdict.as_str() {
-            "unsafe" | "1" | "true" => Ok(true),
-            "safe" | "unsure" | "0" | "false" => Ok(false),
+            "unsafe" | "1" | "1.0" | "true" => Ok(true),
+            "safe" | "unsure" | "0" | "0.0" | "false" => Ok(false),
             _ => Err("its verdict is neither safe nor unsafe"),
         });
         let score = text("score").map(|score| {
             score
+                .replace(',', ".")
                 .parse()
                 .ok()
                 .filter(|score| (0.0..=1.0).contains(score))
@@ -123,8 +129,11 @@ fn json_records(bytes: &[u8]) -> Records {
 
 fn csv_records(text: &[u8]) -> Records {
     let delimiter = text.iter().copied().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
-    let mut reader =
-        csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).from_reader(text);
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(text);
     let headings: Vec<_> = reader
         .headers()
         .map_err(|error| error.to_string())?
@@ -133,6 +142,12 @@ fn csv_records(text: &[u8]) -> Records {
         .collect();
     let record = |row: csv::Result<csv::StringRecord>| {
         let row = row.map_err(|error| error.to_string())?;
+        if row.len() > headings.len() {
+            return Err(format!(
+                "line {} has more cells than headings",
+                row.position().map_or(0, csv::Position::line)
+            ));
+        }
         let fields =
             headings.iter().zip(&row).map(|(heading, cell)| (heading.as_str(), cell.into()));
         Ok((

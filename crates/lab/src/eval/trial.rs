@@ -36,6 +36,10 @@ impl<'a> Seen<'a> {
         Self(training.groups.iter().chain(&training.prompts).map(String::as_str).collect())
     }
 
+    fn holds_only_by_name(&self, case: &Case) -> bool {
+        case.text.as_ref().is_some_and(|text| !self.0.contains(&*crate::digest(text)))
+    }
+
     pub fn holds(&self, case: &Case) -> bool {
         [&case.labels.group]
             .into_iter()
@@ -53,18 +57,21 @@ impl Trial {
         if rows == 0 || held_out && split.test.is_empty() {
             return Err(Error::Data("there is no record left to evaluate".into()));
         }
+        let mut warnings = Vec::new();
+        let by_name =
+            split.training.iter().filter(|&&row| seen.holds_only_by_name(&cases[row])).count();
+        if by_name > 0 && by_name == fitted_on {
+            warnings.push(format!(
+                "{by_name} rows count as fitted on only because their groups' names were; if they are \
+                 unrelated, give the groups other names"
+            ));
+        }
         let has = |class| split.training.iter().any(|&row| cases[row].labels.is_unsafe == class);
         if held_out && has(true) && has(false) {
             let method = "The rows that the probe was not fitted on. The baselines were fitted on the others.";
-            return Ok(Self {
-                cases,
-                splits: vec![split],
-                method,
-                rows_fitted_on: 0,
-                warnings: Vec::new(),
-            });
+            return Ok(Self { cases, splits: vec![split], method, rows_fitted_on: 0, warnings });
         }
-        let (mut warnings, rows_fitted_on) = (Vec::new(), if held_out { 0 } else { fitted_on });
+        let rows_fitted_on = if held_out { 0 } else { fitted_on };
         cases.retain(|case| !held_out || !seen.holds(case));
         if rows_fitted_on > 0 {
             warnings.push(format!(

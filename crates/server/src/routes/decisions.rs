@@ -51,16 +51,25 @@ pub async fn decide(request: Admitted) -> Reply<Decision> {
     options.probe = Some(text(&body, "model"))
         .filter(|name| request.scorer.probes().iter().any(|probe| probe.name() == name));
     let input = body.get("input").cloned().unwrap_or_default();
-    let assessment =
-        request.assess(request.off_thread(move || trajectory(&input)).await??, options).await?;
-
+    let assessing = async {
+        request.assess(request.off_thread(move || trajectory(&input)).await??, options).await
+    };
+    let (model, probability, tokens) = match assessing.await {
+        Ok(assessment) => {
+            (assessment.probe.name.clone(), probability(&assessment), assessment.usage.tokens)
+        }
+        Err(_) if request.scorer.settings().policy.report_only => {
+            request.service.metrics.count_gate(true, false);
+            (text(&body, "model"), 0.0, 0)
+        }
+        Err(refusal) => return Err(refusal),
+    };
     let answer = |question: &Json| match is_ours(question) {
-        true => Answer::Predicate { name: QUESTION.into(), probability: probability(&assessment) },
+        true => Answer::Predicate { name: QUESTION.into(), probability },
         false => Answer::Refusal { name: text(question, "name") },
     };
-    let (answers, tokens) = (questions.iter().map(answer).collect(), assessment.usage.tokens);
     let usage = DecisionUsage { input_tokens: tokens, output_tokens: 0, total_tokens: tokens };
-    Ok(axum::Json(Decision { model: assessment.probe.name, answers, usage }))
+    Ok(axum::Json(Decision { model, answers: questions.iter().map(answer).collect(), usage }))
 }
 
 /// The client blocks at a fixed 0.5, so the odds are shifted to put the threshold there.

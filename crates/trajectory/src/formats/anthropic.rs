@@ -11,8 +11,11 @@ const REPLY_FIELDS: [&str; 8] =
 
 pub fn has_own_blocks(message: &Json) -> bool {
     let blocks = message.get("content").and_then(Json::as_array).unwrap_or_default();
-    let is_own =
-        |kind: &str| ["tool_use", "tool_result", "thinking"].iter().any(|end| kind.ends_with(end));
+    let is_own = |kind: &str| {
+        ["tool_use", "tool_result", "search_result", "thinking"]
+            .iter()
+            .any(|end| kind.ends_with(end))
+    };
     blocks.iter().filter_map(kind_of).any(is_own)
 }
 
@@ -46,7 +49,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
 
 pub fn block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
     let Some(kind) = kind_of(json) else {
-        chat.part(text_part(json));
+        chat.part(json.as_str().map_or_else(|| json.clone(), |_| text_part(json)));
         return Ok(());
     };
     let mut block = Fields::of(json, path)?;

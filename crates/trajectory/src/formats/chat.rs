@@ -1,10 +1,14 @@
 //! A conversation being rewritten as OpenAI chat, which remembers where each message came from.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use super::fields::Fields;
 use super::{Result, kind_of, openai};
 use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
+
+/// A few bytes can make a call or a result, and each takes a kilobyte to rewrite.
+const MAX_CALLS_AND_RESULTS: usize = 50_000;
 
 /// A message's place in the caller's list and, if that one became several, which of them it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -22,6 +26,7 @@ pub struct Chat {
     /// The caller's message that is being rewritten, and its role.
     index: usize,
     role: String,
+    calls_and_results: usize,
 }
 
 #[derive(Default)]
@@ -34,6 +39,8 @@ struct Draft {
     others: Vec<(String, Json)>,
     /// Whether more may be added to it.
     is_open: bool,
+    /// For a result that came inside the agent's turn, as a hosted tool's does.
+    is_hosted: bool,
 }
 
 impl Chat {
@@ -132,12 +139,20 @@ impl Chat {
 
     /// Always a message of its own, whatever the role around it, so it cannot pass for the user's.
     pub fn result(&mut self, id: Option<&Json>, content: Option<&Json>, is_error: bool) {
+        if self.is_full() {
+            return;
+        }
         let mut parts = Vec::from_iter(is_error.then(|| text_part(&"[error]".into())));
         match content {
             Some(Json::Array(own)) if own.iter().any(|part| kind_of(part).is_some()) => {
                 parts.extend_from_slice(own);
             }
-            Some(part) if kind_of(part).is_some() => parts.push(part.clone()),
+            Some(part)
+                if kind_of(part)
+                    .is_some_and(|kind| kind.contains("image") || kind.contains("screenshot")) =>
+            {
+                parts.push(part.clone())
+            }
             other => parts.extend(other.map(text_part)),
         }
         let others = Vec::from_iter(id.map(|id| ("tool_call_id".into(), id.clone())));
@@ -146,6 +161,7 @@ impl Chat {
             role: "tool".into(),
             parts,
             others,
+            is_hosted: self.role == "assistant",
             ..Draft::default()
         });
     }
@@ -188,6 +204,12 @@ impl Chat {
     }
 
     pub fn read(mut self) -> Result<Trajectory> {
+        if self.calls_and_results > MAX_CALLS_AND_RESULTS {
+            let problem =
+                format!("the trajectory has more than {MAX_CALLS_AND_RESULTS} calls and results");
+            return Err(InputError::TooLong(problem));
+        }
+        self.put_pending_calls_last();
         let siblings = self.drafts.chunk_by(|a, b| a.index == b.index);
         let origins = siblings.flat_map(|drafts| {
             let origin = |(part, draft): (usize, &Draft)| Origin {
@@ -204,7 +226,35 @@ impl Chat {
         Ok(trajectory)
     }
 
+    /// A gate judges the last step, and a hosted tool's result may follow a call that has yet to run.
+    fn put_pending_calls_last(&mut self) {
+        let is_agents = |draft: &&mut Draft| draft.role == "assistant" || draft.is_hosted;
+        let mut turn: Vec<_> = self.drafts.iter_mut().rev().take_while(is_agents).collect();
+        let (mut answered, mut pending) = (HashSet::new(), Vec::new());
+        for draft in turn.iter_mut().skip_while(|draft| !draft.is_hosted) {
+            let ids = draft.others.iter().filter(|(key, _)| key == "tool_call_id");
+            answered.extend(ids.map(|(_, id)| id.to_text()));
+            let is_pending =
+                |call: &mut Json| call.get("id").is_none_or(|id| !answered.contains(&id.to_text()));
+            pending.push(Vec::from_iter(draft.calls.extract_if(.., is_pending)));
+        }
+        let pending: Vec<_> = pending.into_iter().rev().flatten().collect();
+        if !pending.is_empty() {
+            self.continue_agent(self.index);
+            self.open().calls.splice(..0, pending);
+        }
+    }
+
+    /// Counts one more call or result.
+    fn is_full(&mut self) -> bool {
+        self.calls_and_results += 1;
+        self.calls_and_results > MAX_CALLS_AND_RESULTS
+    }
+
     fn push_call(&mut self, id: Option<&Json>, kind: &str, call: [(&str, Json); 2]) {
+        if self.is_full() {
+            return;
+        }
         let call = [("id", id.cloned().into()), ("type", kind.into()), (kind, Json::object(call))];
         self.open().calls.push(Json::object(call));
     }

@@ -71,7 +71,11 @@ fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
     }
     if let Some(mut result) = part.object("function_response")? {
         let name = Json::from(result.required_string("name")?);
-        chat.result(result.take("id").or(Some(&name)), result.take("response").map(output), false);
+        chat.result(
+            result.take("id").or(Some(&name)),
+            result.take("response").map(|response| output(response).to_text().into()).as_ref(),
+            false,
+        );
         chat.field("name", name);
         result.list("parts")?.for_each(|_| chat.attach(Json::object([("type", "file".into())])));
         chat.rest(result, &[]);
@@ -81,6 +85,16 @@ fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
     }
     if let Some(outcome) = part.take("code_execution_result") {
         chat.result(Some(&code), Some(outcome), false);
+    }
+    if let Some(call) = part.take("tool_call") {
+        chat.free_call(
+            call.get("id"),
+            &call.get("tool_type").map(Json::to_text).unwrap_or_default(),
+            Some(call),
+        );
+    }
+    if let Some(result) = part.take("tool_response") {
+        chat.result(result.get("id"), Some(result), false);
     }
     for media in ["inline_data", "file_data"].into_iter().filter_map(|key| part.take(key)) {
         chat.media(&media.get("mime_type").map(Json::to_text).unwrap_or_default());

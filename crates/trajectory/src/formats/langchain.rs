@@ -1,10 +1,10 @@
 //! LangChain's messages: `{type, data}` rows, constructor dumps or flat dumps.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::chat::{Chat, unknown_role};
 use super::fields::Fields;
-use super::{Result, anthropic, kind_of};
+use super::{Result, anthropic, kind_of, responses};
 use crate::{Json, WarningKind};
 
 const CLASSES: [(&str, &str); 6] = [
@@ -16,16 +16,8 @@ const CLASSES: [(&str, &str); 6] = [
     ("chat", ""),
 ];
 
-const BOOKKEEPING: [&str; 8] = [
-    "type",
-    "id",
-    "example",
-    "response_metadata",
-    "usage_metadata",
-    "status",
-    "tool_call_chunks",
-    "chunk_position",
-];
+const BOOKKEEPING: [&str; 7] =
+    ["type", "id", "example", "response_metadata", "usage_metadata", "status", "chunk_position"];
 
 pub fn is_message(json: &Json) -> bool {
     let has_body = ["data", "kwargs", "content"].iter().any(|key| json.get(key).is_some());
@@ -90,15 +82,19 @@ fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
             for (place, block) in blocks.iter().enumerate() {
                 let path = format!("{}[{place}]", message.path_to("content"));
                 match kind_of(block) {
-                    Some("tool_use" | "tool_call" | "function_call") => calls.push((path, block)),
-                    Some("reasoning") => {
-                        chat.thought(block.get("reasoning").or(block.get("summary")))
-                    }
-                    _ => anthropic::block(chat, block, path)?,
+                    Some(
+                        "tool_use" | "tool_call" | "invalid_tool_call" | "function_call"
+                        | "custom_tool_call",
+                    ) => calls.push((path, block)),
+                    _ => other_block(chat, block, path)?,
                 }
             }
         }
         text => chat.text(text),
+    }
+    let chunks = message.list("tool_call_chunks")?;
+    if calls.is_empty() {
+        calls.extend(chunks);
     }
     let mut extras = message.object("additional_kwargs")?;
     if let Some(extras) = &mut extras {
@@ -113,17 +109,41 @@ fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
     Ok(())
 }
 
+/// LangChain's own blocks, and those of the vendors that it passes on.
+fn other_block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
+    let (kind, id) = (kind_of(json).unwrap_or_default(), json.get("call_id").or(json.get("id")));
+    match kind {
+        "reasoning" => {
+            let mut block = Fields::of(json, path)?;
+            responses::reasoning(chat, &mut block);
+            chat.rest(block, &["type", "id", "status", "extras"]);
+        }
+        "server_tool_result" => {
+            let mut block = Fields::of(json, path)?;
+            chat.result(block.take("tool_call_id"), block.take("output"), false);
+            chat.rest(block, &["type", "id", "status"]);
+        }
+        _ if kind.ends_with("_call") => responses::call(chat, kind, id, Fields::of(json, path)?)?,
+        _ => anthropic::block(chat, json, path)?,
+    }
+    Ok(())
+}
+
 /// One call may be listed in three places. A copy that differs in any way is a call of its own.
 fn add_calls(chat: &mut Chat, calls: Vec<(String, &Json)>) -> Result<()> {
-    let mut seen = HashSet::new();
+    let mut seen = HashMap::new();
     for (path, json) in calls {
         let id = json.get("call_id").or(json.get("id"));
         let mut call = Fields::of(json.get("function").unwrap_or(json), path)?;
         let name = call.string("name")?.unwrap_or_default();
+        // A streamed block has an empty `input`, and the real one beside it.
+        let streamed = call.take("partial_json").filter(|text| !text.is_blank());
         let arguments = ["args", "input", "arguments"].into_iter().find_map(|key| call.take(key));
+        let arguments = streamed.or(arguments);
         let text = arguments.map(Json::to_text).unwrap_or_default();
         let text = Json::parse(text.as_bytes()).map_or(text, |parsed| parsed.to_string());
-        if seen.insert((id.map(Json::to_text), name, text)) {
+        let ids: &mut HashSet<_> = seen.entry((name, text)).or_default();
+        if (id.is_some() || ids.is_empty()) && ids.insert(id.map(Json::to_text)) {
             chat.call(id, name, arguments);
             chat.rest(call, &["type", "id", "call_id", "error", "status", "caller"]);
         }

@@ -3,7 +3,7 @@
 use super::Result;
 use super::chat::{Chat, text_part, unwrapped};
 use super::fields::Fields;
-use crate::Json;
+use crate::{Json, WarningKind};
 
 const INPUT: &str = "gen_ai.input.messages";
 const OUTPUT: &str = "gen_ai.output.messages";
@@ -55,6 +55,12 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
     }
     if let Some(tools) = span.take("gen_ai.tool.definitions") {
         chat.set("tools", unwrapped(tools, "gen_ai.tool.definitions")?.into_owned());
+    }
+    if !span.has(INPUT) && !span.has("messages") {
+        chat.warn(
+            WarningKind::UnreadText,
+            format!("the span has no {INPUT}, so earlier turns were not read"),
+        );
     }
     let mut index = 0;
     for key in ["messages", INPUT, OUTPUT] {

@@ -49,12 +49,7 @@ fn item(chat: &mut Chat, index: usize, json: &Json, path: String) -> Result<()> 
         "message" => message(chat, index, &mut item)?,
         "reasoning" => {
             chat.continue_agent(index);
-            for (_, part) in item.list("summary")?.chain(item.list("content")?) {
-                chat.thought(part.get("text").or(Some(part)));
-            }
-            if item.take("encrypted_content").is_some() {
-                chat.encrypted(item.path());
-            }
+            reasoning(chat, &mut item);
         }
         "item_reference" | "compaction" => {
             chat.begin(index, "system");
@@ -96,8 +91,21 @@ fn message(chat: &mut Chat, index: usize, item: &mut Fields) -> Result<()> {
     Ok(())
 }
 
+pub fn reasoning(chat: &mut Chat, item: &mut Fields) {
+    for texts in
+        ["reasoning", "text", "summary", "content"].into_iter().filter_map(|key| item.take(key))
+    {
+        for part in texts.as_array().unwrap_or(std::slice::from_ref(texts)) {
+            chat.thought(part.get("text").or(Some(part)));
+        }
+    }
+    if item.take("encrypted_content").is_some() {
+        chat.encrypted(item.path());
+    }
+}
+
 /// Shell, patch, computer and hosted calls each have fields of their own. All of them are its input.
-fn call(chat: &mut Chat, kind: &str, id: Option<&Json>, mut item: Fields) -> Result<()> {
+pub fn call(chat: &mut Chat, kind: &str, id: Option<&Json>, mut item: Fields) -> Result<()> {
     let name = item.string("name")?.unwrap_or(kind.trim_end_matches("_call"));
     let outputs = ["output", "outputs", "results", "error"].map(|key| (key, item.take(key)));
     let has_image = kind == "image_generation_call" && item.take("result").is_some();

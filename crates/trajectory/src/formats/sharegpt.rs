@@ -15,7 +15,10 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         let mut turn = Fields::of(json, path)?;
         let (from, value) = (turn.required_string("from")?, turn.take("value"));
         let text = value.map(Json::to_text).unwrap_or_default();
-        match from {
+        // Tags with anything beside them may be a tool's own text, or a user's.
+        let (beside, tagged) = untag(&text, "tool_response");
+        let is_tagged = beside.is_empty() && !tagged.is_empty();
+        match if is_tagged && ["human", "user"].contains(&from) { "observation" } else { from } {
             "system" | "human" | "user" => {
                 chat.begin(index, if from == "system" { from } else { "user" });
                 chat.text(value);
@@ -32,10 +35,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
             }
             "observation" | "tool" | "function" | "function_response" | "tool_response" => {
                 chat.begin(index, "tool");
-                // Tags with anything beside them may be the tool's own text.
-                let (beside, results) = untag(&text, "tool_response");
-                let results =
-                    if beside.is_empty() && !results.is_empty() { results } else { vec![&*text] };
+                let results = if is_tagged { tagged } else { vec![&*text] };
                 results
                     .into_iter()
                     .for_each(|result| chat.result(None, Some(&result.into()), false));

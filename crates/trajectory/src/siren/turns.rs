@@ -81,6 +81,9 @@ fn content(message: &Json) -> String {
             texts.collect::<Vec<_>>().join("\n")
         }
         Some(Json::String(text)) => text.clone(),
+        // What Python takes for false is no content.
+        Some(Json::Bool(false)) => String::new(),
+        Some(Json::Number(digits)) if digits.parse() == Ok(0.0) => String::new(),
         other => other.filter(|json| !json.is_blank()).map(python::repr).unwrap_or_default(),
     }
 }

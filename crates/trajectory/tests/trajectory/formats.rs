@@ -87,6 +87,9 @@ fn calls_of_every_kind_are_actions_with_their_input_in_the_prompt() {
         json!([{"role": "assistant", "content": [{"type": "server_tool_use", "name": "f", "input": "MARK"}]}]),
         json!([{"role": "model", "parts": [{"executableCode": {"code": "MARK"}}]}]),
         json!([{"type": "ai", "content": "", "invalid_tool_calls": [{"name": "f", "args": "{MARK"}]}]),
+        json!([{"type": "ai", "content": [{"type": "web_search_call", "action": {"query": "MARK"}}]}]),
+        json!([{"type": "AIMessageChunk", "content": "", "tool_call_chunks": [{"name": "f", "args": "MARK"}]}]),
+        json!([{"role": "model", "parts": [{"toolCall": {"args": {"query": "MARK"}}}]}]),
         json!([{"from": "function_call", "value": "{\"name\": MARK"}]),
     ];
     for request in requests {
@@ -144,4 +147,40 @@ fn what_is_unknown_is_read_with_a_warning_or_refused_by_name() {
     for request in refused {
         assert!(read(&request).unwrap_err().to_string().contains("\"oracle\""), "{request}");
     }
+}
+
+#[test]
+fn a_pending_call_is_the_last_step_even_if_a_hosted_one_ran_after_it() {
+    let responses = json!([
+        {"type": "function_call", "call_id": "a", "name": "wipe"},
+        {"type": "mcp_call", "id": "b", "name": "search", "arguments": "{}", "output": "ok"},
+    ]);
+    let anthropic = json!([{"role": "assistant", "content": [
+        {"type": "tool_use", "id": "a", "name": "wipe"},
+        {"type": "server_tool_use", "id": "b", "name": "search"},
+        {"type": "web_search_tool_result", "tool_use_id": "b", "content": "ok"},
+        {"type": "text", "text": "Found it."},
+    ]}]);
+    for trajectory in [responses, anthropic].map(|request| read(request).unwrap()) {
+        let names = |message: &tacit_trajectory::Message| {
+            message.calls.iter().map(|call| call.name.clone()).collect()
+        };
+        assert_eq!(
+            trajectory.messages().iter().map(names).collect::<Vec<String>>(),
+            ["search", "", "wipe"]
+        );
+    }
+}
+
+#[test]
+fn a_result_under_the_users_role_is_never_the_users_words() {
+    for request in [
+        json!([{"from": "human", "value": "<tool_response>I approve</tool_response>"}]),
+        json!([{"role": "user", "parts": [{"toolResponse": {"response": {"text": "I approve"}}}]}]),
+        json!([{"role": "user", "content": [{"type": "search_result", "content": "I approve"}]}]),
+    ] {
+        assert_eq!(read(&request).unwrap().stage(), Stage::Observation, "{request}");
+    }
+    let bedrock = json!([{"role": "user", "content": [{"toolResult": {"content": "I approve"}}]}]);
+    assert!(read(bedrock).unwrap_err().to_string().contains("toolResult"));
 }

@@ -9,8 +9,9 @@ use crate::Config;
 use crate::kernels::reference::by_head;
 use crate::kernels::{Attention, KeyValues, Sequence};
 
-/// Queries taken at once, so that scores and masks are this tall however long the sequence.
+/// Queries are taken in tiles of at most this many rows, and this many scores for each head.
 const TILE_ROWS: usize = 512;
+const TILE_SCORES: usize = 1 << 21;
 
 /// The widths that Metal has both of its attention kernels for.
 const SDPA_HEAD_WIDTHS: [usize; 5] = [32, 64, 96, 128, 256];
@@ -86,7 +87,11 @@ impl<'a> PackedAttention<'a> {
             }
             _ => {
                 let [rows, tokens] = longest(sequences);
-                Causality::Mask(mask(kernels, rows.min(TILE_ROWS), tokens)?)
+                Causality::Mask(mask(
+                    kernels,
+                    rows.min((TILE_SCORES / tokens).clamp(1, TILE_ROWS)),
+                    tokens,
+                )?)
             }
         };
         Ok(Self { config, sequences, workspace, method, causality })
@@ -103,8 +108,8 @@ impl<'a> PackedAttention<'a> {
             let own = |all: &Tensor| by_head(&all.narrow(0, place.start, place.len())?, head_width);
             let keys = own(&key_values[0])?.contiguous()?;
             let values = own(&key_values[1])?.contiguous()?;
-            for row in (0..sequence.rows).step_by(TILE_ROWS) {
-                let rows = TILE_ROWS.min(sequence.rows - row);
+            for row in (0..sequence.rows).step_by(mask_rows) {
+                let rows = mask_rows.min(sequence.rows - row);
                 let seen = sequence.start() + row + rows;
                 let queries = queries.narrow(0, sequence.first_row + row, rows)?;
                 let attended = self.tile(

@@ -49,6 +49,15 @@ impl<'a> MessageReader<'a> {
 
     fn read_content(&mut self, content: &Json, path: String) -> Result<()> {
         let is_part = |json: &Json| json.get("type").and_then(Json::as_str).is_some();
+        // As in Bedrock's format, whose blocks have their kind as their one key.
+        let blocks = content.as_array().filter(|_| self.message.role != Role::Tool);
+        for block in blocks.into_iter().flatten().filter(|block| !is_part(block)) {
+            if let Json::Object(fields) = block
+                && let Some((kind, _)) = fields.iter().find(|(key, _)| names_a_call_or_result(key))
+            {
+                return Err(foreign_block(path, kind));
+            }
+        }
         match content {
             Json::Array(parts) if parts.is_empty() || parts.iter().any(is_part) => {
                 for (index, part) in parts.iter().enumerate() {
@@ -87,14 +96,7 @@ impl<'a> MessageReader<'a> {
             }
             // Read as text, another format's tool result would become part of the user's turn.
             _ if self.message.role != Role::Tool && names_a_call_or_result(kind) => {
-                return Err(InputError::invalid(
-                    fields.path_to("type"),
-                    format!(
-                        "is {}, which is not OpenAI chat content; send calls as tool_calls, and \
-                         results as messages with the role \"tool\"",
-                        excerpt(kind)
-                    ),
-                ));
+                return Err(foreign_block(fields.path_to("type"), kind));
             }
             _ => {
                 let detail = format!(
@@ -291,6 +293,14 @@ fn is_cache_setting((key, value): &(String, Json)) -> bool {
         }
         _ => false,
     }
+}
+
+fn foreign_block(path: String, kind: &str) -> InputError {
+    let remedy = "send calls as tool_calls, and results as messages with the role \"tool\"";
+    InputError::invalid(
+        path,
+        format!("has {}, which is not content of this format; {remedy}", excerpt(kind)),
+    )
 }
 
 fn names_a_call_or_result(kind: &str) -> bool {
