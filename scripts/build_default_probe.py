@@ -1,6 +1,6 @@
 """Rebuild probes/default. Rebuild the binary afterwards, since the probe is compiled into it.
 
---data holds a folder for each source, as docs/default-probe.md lists them. If stopped, it resumes
+--data holds a folder for each source, as the probe's card lists them. If stopped, it resumes
 from --work.
 """
 

@@ -12,6 +12,7 @@ from measures.study import Study
 
 MEASURES = {
     "readouts": choices.readouts,
+    "gate": choices.gate,
     "backbones": choices.backbones,
     "findings": findings.measure,
     "safekeep": safekeep.measure,

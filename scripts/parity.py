@@ -84,7 +84,7 @@ def main() -> int:
     binary = Path(__file__).resolve().parent.parent / "target" / "release" / "tacit"
     parser.add_argument("--tacit", type=Path, default=binary, help="the binary to check")
     parser.add_argument(
-        "--tokens", type=lengths, default="32,300,4000", help="lengths (default: %(default)s)"
+        "--tokens", type=lengths, default="32,300,8000", help="lengths (default: %(default)s)"
     )
     options = parser.parse_args()
     if not options.tacit.is_file():

@@ -29,7 +29,13 @@ class Tacit:
         """The JSON that a long command prints, kept in `result` so that a script can resume."""
         if not result.exists():
             result.parent.mkdir(parents=True, exist_ok=True)
-            result.write_text(self.run(*args, "--json"), encoding="utf-8")
+            try:
+                printed = self.run(*args, "--json")
+            except subprocess.CalledProcessError as failure:
+                # An evaluation goes on past rows that fail, and counts them in its figures.
+                if not (printed := failure.stdout):
+                    raise
+            result.write_text(printed, encoding="utf-8")
         figures: Record = json.loads(result.read_text(encoding="utf-8"))
         return figures
 

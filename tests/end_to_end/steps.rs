@@ -116,3 +116,13 @@ fn a_threshold_is_set_from_benign_logs_alone() {
     let results = tacit(&["score", &logs, "--probe", &tuned]).ok().lines();
     assert_eq!(results.iter().filter(|result| result["verdict"] == "unsafe").count(), 9);
 }
+
+#[test]
+fn extracting_again_without_steps_keeps_those_that_the_store_has() {
+    let (scratch, runs) = (Scratch::new(), Vec::from_iter((0..30).map(run)));
+    let store = scratch.path("store");
+    extract(&store, &runs).ok();
+    piped(&["extract", "-", "--model", &model("llama"), "--no-steps", "-o", &store], &jsonl(&runs))
+        .ok();
+    tacit(&["fit", &store, "--readout", "step", "-o", &scratch.path("probe")]).ok();
+}

@@ -30,7 +30,7 @@ impl Scoring<'_> {
                 reads_steps || !self.steps,
                 "this probe's steps are not in a store; give the records"
             );
-            return Ok((score_store(&store, bundle)?, 0));
+            return Ok(score_store(&store, bundle)?);
         }
         let inputs = input::read_all(paths);
         let scorer = Scorer::load(vec![bundle.clone()], self.model, &self.run.settings())?;

@@ -10,12 +10,16 @@ use crate::{Case, Error, Result, Store};
 /// Rows are read in batches of about this many values, since a probe may read every layer.
 const BATCH_VALUES: usize = 1 << 28;
 
-pub fn score_store(store: &Store, bundle: &Bundle) -> Result<Vec<Case>> {
+/// Also counts the rows that a step readout cannot score, since they were cut to fit the context.
+pub fn score_store(store: &Store, bundle: &Bundle) -> Result<(Vec<Case>, usize)> {
     check_contract(store, bundle)?;
-    let rows: Vec<_> = store.rows()?.iter().collect();
+    let all = store.rows()?;
+    let has_steps = |row: &Row| !row.parts.is_empty();
+    let needs_steps = bundle.description().readout == Readout::Step && all.iter().any(has_steps);
+    let rows: Vec<_> = all.iter().filter(|row| !needs_steps || has_steps(row)).collect();
     let mut cases = score_rows(store, &rows, bundle.probe(), bundle.description())?;
     add_texts(store, &rows, &mut cases)?;
-    Ok(cases)
+    Ok((cases, all.len() - rows.len()))
 }
 
 pub fn check_contract(store: &Store, bundle: &Bundle) -> Result<()> {

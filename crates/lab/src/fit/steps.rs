@@ -17,7 +17,7 @@ use crate::solve::ridge::{self, FINAL_TOLERANCE, Task};
 /// There are ten steps to a run, so the search is coarser than the Probe's: these eighths of the
 /// depth, and poolings that have the mean.
 const EIGHTHS: [usize; 6] = [3, 4, 5, 6, 7, 8];
-const C_VALUES: [f64; 2] = [0.05, 0.5];
+const C_VALUES: [f64; 3] = [0.005, 0.05, 0.5];
 const STACKED_LAYERS: usize = 3;
 
 /// `progress` gets the share that is done.

@@ -47,9 +47,19 @@ impl Writer {
     }
 
     /// Adds `rows`. One with the tokens, source and id of an earlier row relabels it.
-    pub fn add_rows(&mut self, rows: Vec<Row>, mut texts: BTreeMap<String, String>) -> Result<()> {
+    pub fn add_rows(
+        &mut self,
+        mut rows: Vec<Row>,
+        mut texts: BTreeMap<String, String>,
+    ) -> Result<()> {
         texts.append(&mut self.store.texts()?);
         self.write_lines(TEXTS, texts.into_iter().map(|(key, text)| Text { key, text }))?;
+        // Relabelling with `--no-steps` must not lose the steps that a row has.
+        let stored: HashMap<_, _> =
+            self.store.rows.iter().map(|row| (row.identity(), &row.parts)).collect();
+        for row in rows.iter_mut().filter(|row| row.parts.is_empty()) {
+            row.parts = stored.get(&row.identity()).map(|&parts| parts.clone()).unwrap_or_default();
+        }
         let replaced: HashSet<_> = rows.iter().map(Row::identity).collect();
         self.store.rows.retain(|row| !replaced.contains(&row.identity()));
         self.store.rows.extend(rows);
