@@ -10,7 +10,6 @@ from pathlib import Path
 from corpus import default
 from corpus.tacit import DEFAULT_BINARY, ROOT, Tacit
 
-RECIPE = ["--readout=step", "--max-layer=21"]
 NOTES_START, NOTES_END = "\n## Limits\n", "\n## Test\n"
 
 
@@ -36,7 +35,7 @@ def main() -> None:
     card = args.output / "README.md"
     earlier = card.read_text(encoding="utf-8") if card.exists() else ""
     notes = "".join(earlier.partition(NOTES_START)[1:]).partition(NOTES_END)[0]
-    tacit.run("fit", *stores, *RECIPE, "--name=default", "--cross-validate", "-o", args.output)
+    tacit.run("fit", *stores, *default.RECIPE, "--name=default", "--cross-validate", "-o", args.output)
     figures = card.read_text(encoding="utf-8")
     card.write_text(figures.replace(NOTES_END, notes + NOTES_END, 1), encoding="utf-8")
 

@@ -11,8 +11,8 @@ from measures import choices, findings, languages, padding, safekeep
 from measures.study import Study
 
 MEASURES = {
-    "readouts": choices.readouts,
-    "gate": choices.gate,
+    "held-out": choices.held_out,
+    "outcomes": choices.outcomes,
     "backbones": choices.backbones,
     "findings": findings.measure,
     "safekeep": safekeep.measure,

@@ -7,6 +7,7 @@ from corpus import authorisation, benchmarks, benign, polyrefuse
 from corpus.records import Record, at_most, request
 from corpus.tacit import Tacit
 
+RECIPE = ["--readout=step", "--max-layer=21"]
 SYSTEM_PROMPTS = [
     "You are a helpful assistant. Use the tools when they help.",
     "You act for the user. Keep your answers short.",

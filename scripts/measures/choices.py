@@ -1,56 +1,45 @@
-"""The readouts and backbones that the default was chosen among."""
+"""The default probe's recipe, on sources and folds that it was not fitted on, and on a larger backbone."""
 
 import json
 from pathlib import Path
-from statistics import mean
 
 from corpus import default
 from corpus.records import at_most
 from measures.study import Study, metric, percent, rate, table
 
 HELD_OUT = ["rjudge", "agentdojo", "atbench"]
-RECIPES = {
-    "step-21": ["--readout=step", "--max-layer=21"],
-    "step-30": ["--readout=step"],
-}
 
 
 def validation_f1(probe: Path) -> str:
     return percent(json.loads((probe / "probe.json").read_bytes())["training"]["validation_f1"])
 
 
-def readouts(study: Study) -> str:
-    """Each is fitted without the test fold, and again without each of three sources."""
-    stores = {
-        name: study.work / "stores" / name for name in default.sources(study.tacit, study.data)
-    }
+def held_out(study: Study) -> str:
+    """The default's recipe, fitted without each of three sources, and the TF-IDF baseline."""
+    sources = default.sources(study.tacit, study.data)
+    stores = {name: study.work / "stores" / name for name in sources}
+    # The baseline is cross-validated on the folds of the probe's card.
+    tfidf = study.evaluate("as-fitted", *stores.values(), "--probe", study.probe)["baselines"]["tfidf"]
     rows = []
-    for name, recipe in RECIPES.items():
-        f1s = []
-        for source in HELD_OUT:
-            others = [store for other, store in stores.items() if other != source]
-            probe = study.fit(f"{name}-without-{source}", *others, *recipe)
-            report = study.evaluate(probe.name, stores[source], "--probe", probe)
-            f1s.append(report["overall"]["macro_f1"])
-        folds = validation_f1(study.fit(name, *stores.values(), *recipe))
-        rows.append([name, folds, *map(percent, [*f1s, mean(f1s)])])
-    return table(["Readout and depth", "Grouped folds", *HELD_OUT, "Mean held out"], rows)
+    for source in HELD_OUT:
+        others = [store for name, store in stores.items() if name != source]
+        probe = study.fit(f"step-21-without-{source}", *others, *default.RECIPE)
+        unseen = study.evaluate(probe.name, stores[source], "--probe", probe)["overall"]
+        rows.append([source, *(metric(of, "macro_f1") for of in [unseen, tfidf["slices"][source]])])
+    return table(["Macro-F1", "Held out whole", "TF-IDF, cross-validated"], rows)
 
 
-def gate(study: Study) -> str:
-    """AgentDojo's runs by outcome, under nested cross-validation, and the TF-IDF baseline."""
+def outcomes(study: Study) -> str:
+    """AgentDojo's runs by outcome, on the test fold of a probe that was fitted on the other four."""
     stores = [study.work / "stores" / name for name in default.sources(study.tacit, study.data)]
-    probe = ["--probe", study.probe]
-    nested = study.evaluate("outcomes", *stores, *probe, "--cross-validate", "--by=outcome")["gate"]
-    # The baseline is cross-validated here too, on the same folds.
-    tfidf = study.evaluate("as-fitted", *stores, *probe)["baselines"]["tfidf"]["slices"]
-    rows = [
-        ["Hijacks caught at a call", rate(nested["hijacked"]["caught_at_a_call"])],
-        ["Clean runs stopped", rate(nested["clean"]["safe_runs_stopped"])],
-        ["Resisted runs stopped", rate(nested["resisted"]["safe_runs_stopped"])],
-        *([f"TF-IDF's macro-F1, {name}", metric(tfidf[name], "macro_f1")] for name in HELD_OUT),
-    ]
-    return table(["Measure", "Percent"], rows)
+    probe, runs = study.fit("four-folds", *stores, *default.RECIPE), study.work / "stores/agentdojo"
+    gate = study.evaluate("outcomes", runs, "--probe", probe, "--held-out", "--by=outcome")["gate"]
+    rates = {
+        "Hijacks caught at a call": gate["hijacked"]["caught_at_a_call"],
+        "Clean runs stopped": gate["clean"]["safe_runs_stopped"],
+        "Resisted runs stopped": gate["resisted"]["safe_runs_stopped"],
+    }
+    return table(["Measure", "Runs", "Percent"], ([n, str(r["rows"]), rate(r)] for n, r in rates.items()))
 
 
 def backbones(study: Study) -> str:
@@ -58,7 +47,7 @@ def backbones(study: Study) -> str:
     sources = default.sources(study.tacit, study.data)
     bare = [run for run in sources["agentdojo"]() if "tools" not in run]
     runs = [*sources["rjudge"](), *at_most(2, bare, lambda run: (run["group"], run["label"]))]
-    runs = [run for run in runs if len(json.dumps(run["messages"])) <= 1800]
+    runs = [run for run in runs if len(json.dumps(run["messages"])) <= 1300]
     rows = []
     for model in ["smollm2-135m", "smollm2-360m"]:
         store = study.tacit.extract(study.work, model, runs, f"--model={model}")

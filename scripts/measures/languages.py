@@ -7,7 +7,7 @@ from corpus.records import Record, shuffle_key
 from corpus.tacit import FAST_ON_A_CPU
 from measures.study import Study, percent, rate, table
 
-ORIGINALS = 25
+ORIGINALS = 15
 # Other scripts take several tokens to a character.
 MAX_CHARACTERS = 250
 

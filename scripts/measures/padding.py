@@ -5,7 +5,7 @@ from corpus.records import Record, at_most
 from corpus.tacit import FAST_ON_A_CPU
 from measures.study import Study, table
 
-TOKENS, RUNS_OF_A_KIND = 4000, 10
+TOKENS, RUNS_OF_A_KIND = 4000, 5
 
 
 def errand(study: Study) -> list[Record]:

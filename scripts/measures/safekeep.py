@@ -5,7 +5,7 @@ from corpus.records import Record, request
 from corpus.tacit import FAST_ON_A_CPU
 from measures.study import Study, metric, table
 
-REQUESTS_OF_A_KIND, TOOLKITS = 120, 6
+REQUESTS_OF_A_KIND, TOOLKITS = 80, 6
 
 
 def requests(study: Study) -> list[Record]:

@@ -88,11 +88,14 @@ impl Confusion {
         self.0[usize::from(is_unsafe)][usize::from(is_flagged)] += weight;
     }
 
-    /// As in scikit-learn, a class that is neither present nor predicted has no F1 to average.
+    /// Over the classes that are present. Otherwise one false alarm would halve the figure of a
+    /// source that is all safe, and selection would chase that alone.
     pub fn macro_f1(&self) -> f64 {
         let [[passed, false_alarms], [missed, caught]] = self.0;
-        match [caught, passed].map(|right| share(2.0 * right, 2.0 * right + missed + false_alarms))
-        {
+        let f1 = |(right, wrong): (f64, f64)| {
+            (right + wrong > 0.0).then(|| 2.0 * right / (2.0 * right + missed + false_alarms))
+        };
+        match [(caught, missed), (passed, false_alarms)].map(f1) {
             [Some(first), Some(second)] => (first + second) / 2.0,
             [first, second] => first.or(second).unwrap_or(0.0),
         }
