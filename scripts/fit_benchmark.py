@@ -1,6 +1,6 @@
 """Time the Probe search beside scikit-learn, and measure Multi-layer's memory, at the paper's size.
 
-The features are synthetic, and take 7 GB in --work.
+The features are synthetic, and take 7 GB in --work. On two cores, Multi-layer takes hours.
 """
 
 import argparse

@@ -42,7 +42,7 @@ def write_checkpoint(folder: Path) -> None:
     tensors = {f"{name}.weight": np.resize(values, shape) for name, shape in shapes.items()}
     save_file(tensors, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(SHAPE | {"num_hidden_layers": SAVED}))
-    for file in ["tokenizer.json", "tokenizer_config.json"]:
+    for file in ["tokenizer.json", "chat_template.jinja"]:
         shutil.copy(ROOT / "tests/fixtures/models/llama" / file, folder)
 
 

@@ -27,6 +27,7 @@ pub struct Renderer {
     openings: [Frame; 4],
     closing: Frame,
     style: Style,
+    is_gpt2_class: bool,
     pub(crate) max_tokens: usize,
     /// A user's turn that asks for a verdict, and the opening of the reply.
     question: Frame,
@@ -109,6 +110,9 @@ impl Renderer {
         let Frames { first_system, preamble, system, user, assistant, tool, closing } = frames;
         Ok(Self {
             style: Style::default(),
+            is_gpt2_class: config["tokenizer_class"]
+                .as_str()
+                .is_some_and(|class| class.starts_with("GPT2")),
             max_tokens: usize::MAX,
             question: frame([&user, QUESTION, &closing, &assistant].concat())?,
             first_system: frame(first_system)?,
@@ -120,7 +124,11 @@ impl Renderer {
         })
     }
 
-    pub fn with_style(self, style: Style) -> Self {
+    pub fn with_style(mut self, style: Style) -> Self {
+        // llm-siren tokenises through transformers 5, which rebuilds this class's pre-tokenizer.
+        if style.siren_length.is_some() && self.is_gpt2_class {
+            self.tokenizer.split_as_gpt2();
+        }
         Self { style, ..self }
     }
 

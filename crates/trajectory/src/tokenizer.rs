@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use serde_json::Value;
+use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 use tokenizers::{Model, NormalizedString, Normalizer, OffsetReferential, OffsetType};
 use tokenizers::{PreTokenizedString, PreTokenizer};
 
@@ -55,6 +56,11 @@ impl Tokenizer {
         controls.retain(|(text, _)| !text.is_empty());
         controls.sort_by_key(|(text, id)| (std::cmp::Reverse(text.len()), *id));
         Ok(Self { inner, controls, special_ids, digest })
+    }
+
+    /// Splits words as GPT-2 does, whatever `tokenizer.json` says.
+    pub fn split_as_gpt2(&mut self) {
+        _ = self.inner.with_pre_tokenizer(Some(ByteLevel::default().add_prefix_space(false)));
     }
 
     pub fn frame(&self, text: String) -> Result<Frame, SetupError> {
