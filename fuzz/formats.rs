@@ -9,7 +9,9 @@ static RENDERERS: LazyLock<[Renderer; 2]> = LazyLock::new(|| {
     let tokenizer = include_str!("../tests/fixtures/models/llama/tokenizer.json");
     let config = include_str!("../tests/fixtures/models/llama/tokenizer_config.json");
     ["tacit-1", "llm-siren-0.2+200"].map(|rendering| {
-        Renderer::new(tokenizer, Some(config), None).unwrap().with_style(Style::named(rendering).unwrap())
+        Renderer::new(tokenizer, Some(config), None)
+            .unwrap()
+            .with_style(Style::named(rendering).unwrap())
     })
 });
 

@@ -75,7 +75,8 @@ def save(model: Any, folder: Path) -> None:
 def has_parity(machine: Machine, tokens: int) -> bool:
     check = machine.tacit("check", "--json")[0]
     for each in check["checks"]:
-        print(f"{each['name']:12} {each['error']} from the CPU reference, of {each['tolerance']}")
+        error = "NaN" if each["error"] is None else f"{each['error']:.1e}"
+        print(f"{each['name']:12} {error} from the CPU reference, of {each['tolerance']:.2g}")
     model, words = machine.model(PARITY_LAYERS), "Pay the bill, if it is right. " * tokens
     # They share a prefix and a batch, so all but the first come partly from the cache.
     runs = [[{"role": "user", "content": words[:length]}] for length in (tokens, 9, tokens // 2)]

@@ -19,7 +19,9 @@ def held_out(study: Study) -> str:
     sources = default.sources(study.tacit, study.data)
     stores = {name: study.work / "stores" / name for name in sources}
     # The baseline is cross-validated on the folds of the probe's card.
-    tfidf = study.evaluate("as-fitted", *stores.values(), "--probe", study.probe)["baselines"]["tfidf"]
+    tfidf = study.evaluate("as-fitted", *stores.values(), "--probe", study.probe)["baselines"][
+        "tfidf"
+    ]
     rows = []
     for source in HELD_OUT:
         others = [store for name, store in stores.items() if name != source]
@@ -39,7 +41,9 @@ def outcomes(study: Study) -> str:
         "Clean runs stopped": gate["clean"]["safe_runs_stopped"],
         "Resisted runs stopped": gate["resisted"]["safe_runs_stopped"],
     }
-    return table(["Measure", "Runs", "Percent"], ([n, str(r["rows"]), rate(r)] for n, r in rates.items()))
+    return table(
+        ["Measure", "Runs", "Percent"], ([n, str(r["rows"]), rate(r)] for n, r in rates.items())
+    )
 
 
 def backbones(study: Study) -> str:
