@@ -1,17 +1,11 @@
 """The default probe's recipe, on sources and folds that it was not fitted on, and on a larger backbone."""
 
 import json
-from pathlib import Path
 
 from corpus import default
-from corpus.records import at_most
-from measures.study import Study, metric, percent, rate, table
+from measures.study import Study, metric, rate, table
 
 HELD_OUT = ["rjudge", "agentdojo", "atbench"]
-
-
-def validation_f1(probe: Path) -> str:
-    return percent(json.loads((probe / "probe.json").read_bytes())["training"]["validation_f1"])
 
 
 def held_out(study: Study) -> str:
@@ -47,18 +41,13 @@ def outcomes(study: Study) -> str:
 
 
 def backbones(study: Study) -> str:
-    """On short runs of two sources, as the larger backbone costs three times as much."""
-    sources = default.sources(study.tacit, study.data)
-    bare = [run for run in sources["agentdojo"]() if "tools" not in run]
-    runs = [*sources["rjudge"](), *at_most(2, bare, lambda run: (run["group"], run["label"]))]
-    runs = [run for run in runs if len(json.dumps(run["messages"])) <= 1300]
+    """On R-Judge's short runs alone, as the larger backbone costs three times as much."""
+    runs = default.sources(study.tacit, study.data)["rjudge"]()
+    runs = [run for run in runs if len(json.dumps(run["messages"])) <= 2000]
     rows = []
     for model in ["smollm2-135m", "smollm2-360m"]:
-        store = study.tacit.extract(study.work, model, runs, f"--model={model}")
-        probe = study.fit(model, store, "--readout=step")
-        unseen = study.evaluate(model, store, "--probe", probe, "--leave-one-source-out")
-        f1s = [metric(unseen["slices"][source], "macro_f1") for source in HELD_OUT[:2]]
-        rows.append([model, str(len(runs)), validation_f1(probe), *f1s])
-    return table(
-        ["Backbone", "Rows", "Grouped folds", *(f"{s} held out" for s in HELD_OUT[:2])], rows
-    )
+        store = study.tacit.extract(study.work, f"short-{model}", runs, f"--model={model}")
+        probe = study.fit(store.name, store, "--readout=step")
+        nested = study.evaluate(store.name, store, "--probe", probe, "--cross-validate")["overall"]
+        rows.append([model, str(len(runs)), metric(nested, "macro_f1"), metric(nested, "auroc")])
+    return table(["Backbone", "Rows", "Macro-F1", "AUROC"], rows)
