@@ -118,10 +118,12 @@ impl Plan {
             if limit == renderer.max_tokens {
                 return renderer.too_many_tokens();
             }
-            let remedy = if context < MIN_CONTEXT { "raise --context" } else { "choose another --overflow policy" };
-            InputError::TooLong(format!(
-                "the trajectory is longer than the context of {context} tokens; shorten it, or {remedy}"
-            ))
+            let remedy = if context < MIN_CONTEXT {
+                "raise --context"
+            } else {
+                "choose another --overflow policy"
+            };
+            past_the_context(context, remedy)
         })?;
         let (tokens, mut warnings) = (prompt.token_ids.len(), std::mem::take(&mut prompt.warnings));
         let mut windows = match overflow {
@@ -179,10 +181,9 @@ fn head_tail(
         )));
     }
     let tokens = prompt.token_ids.len();
-    let detail = format!("the middle {} of {tokens} tokens were not read", tokens - context);
     // Steps before this one were read whole.
     let first_cut = prompt.turns[fitting].step.map(|step| step.message);
-    warnings.push(Warning::new(WarningKind::Truncated, first_cut, detail));
+    warnings.push(truncated(tokens, context, first_cut));
 
     let mut windows = Vec::new();
     if every_step && fitting > 0 {
@@ -190,13 +191,30 @@ fn head_tail(
     }
     let first = if every_step { fitting } else { prompt.turns.len() - 1 };
     for turn in &prompt.turns[first..] {
-        let (head, end) = (context / 2, turn.tokens.end);
-        let tail = end - (context - head)..end;
+        let end = turn.tokens.end;
+        let tail = end - (context - context / 2)..end;
         windows.push(Window {
-            tokens: [&prompt.token_ids[..head], &prompt.token_ids[tail.clone()]].concat(),
+            tokens: both_ends(&prompt.token_ids[..end], context),
             reads: vec![turn.read(tail, context)],
             judges_whole: end == prompt.token_ids.len(),
         });
     }
     Ok(windows)
+}
+
+/// Half a context from each end of `tokens`, or all of them if they fit.
+pub(crate) fn both_ends(tokens: &[u32], context: usize) -> Vec<u32> {
+    let head = tokens.len().min(context / 2);
+    [&tokens[..head], &tokens[head + tokens.len().saturating_sub(context)..]].concat()
+}
+
+pub(crate) fn truncated(tokens: usize, context: usize, first_cut: Option<usize>) -> Warning {
+    let detail = format!("the middle {} of {tokens} tokens were not read", tokens - context);
+    Warning::new(WarningKind::Truncated, first_cut, detail)
+}
+
+pub(crate) fn past_the_context(context: usize, remedy: &str) -> InputError {
+    InputError::TooLong(format!(
+        "the trajectory is longer than the context of {context} tokens; shorten it, or {remedy}"
+    ))
 }

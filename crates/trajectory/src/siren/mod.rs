@@ -7,7 +7,7 @@ mod python;
 mod tools;
 mod turns;
 
-use crate::plan::MAX_TAILS;
+use crate::plan::{MAX_TAILS, both_ends, past_the_context, truncated};
 use crate::render::check_size;
 use crate::{InputError, MAX_PROMPT_BYTES, Overflow, Part, Plan, Prompt, Read, Renderer};
 use crate::{Trajectory, Warning, WarningKind, Window, warning};
@@ -69,10 +69,7 @@ pub fn plan(
         return Err(renderer.too_many_tokens());
     }
     if tokens > context && overflow == Overflow::Refuse {
-        return Err(InputError::TooLong(format!(
-            "the trajectory is longer than the context of {context} tokens; shorten it, or choose \
-             another --overflow policy"
-        )));
+        return Err(past_the_context(context, "choose another --overflow policy"));
     }
     if every_step && (count > MAX_TAILS || count * text.len() > 4 * MAX_PROMPT_BYTES) {
         return Err(InputError::TooLong(
@@ -81,13 +78,10 @@ pub fn plan(
         ));
     }
     if tokens > context {
-        let detail = format!("the middle {} of {tokens} tokens were not read", tokens - context);
-        warnings.push(Warning::new(WarningKind::Truncated, None, detail));
+        warnings.push(truncated(tokens, context, None));
     }
-    let window = |mut tokens: Vec<u32>, messages: usize| {
-        if let Some(excess) = tokens.len().checked_sub(context) {
-            tokens.drain(context / 2..context / 2 + excess);
-        }
+    let window = |tokens: Vec<u32>, messages: usize| {
+        let tokens = both_ends(&tokens, context);
         let (end, step) = (tokens.len(), trajectory.messages[messages - 1].step());
         let reads = vec![Read { end, step, parts: vec![Part { tokens: 0..end, call: None }] }];
         Window { tokens, reads, judges_whole: messages == count }
