@@ -83,6 +83,10 @@ impl TfIdf {
 }
 
 impl Products for TfIdf {
+    fn sketch(&self) -> ArrayView2<'_, f32> {
+        ArrayView2::from_shape((0, self.width), &[]).expect("no values in no rows")
+    }
+
     fn apply(&self, slopes: ArrayView2<f32>) -> Array2<f32> {
         Array2::from_shape_fn((slopes.nrows(), self.rows.len()), |(fit, row)| {
             self.rows[row].iter().map(|&(column, value)| value * slopes[[fit, column]]).sum()

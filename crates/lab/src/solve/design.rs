@@ -1,8 +1,12 @@
 //! A matrix of features, and the ways that fits read it.
 
+use std::sync::OnceLock;
+
 use ndarray::linalg::general_mat_mul;
 use ndarray::parallel::prelude::*;
 use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
+
+use super::{damping, thin};
 
 /// A column that varies by less than this share of its size holds only rounding.
 const NOISE_FLOOR: f64 = 1e-5;
@@ -16,12 +20,15 @@ pub trait Products: Sync {
     fn apply(&self, slopes: ArrayView2<f32>) -> Array2<f32>;
     /// `[fits, rows]` to `[fits, width]`.
     fn gather(&self, residuals: ArrayView2<f32>) -> Array2<f32>;
+    /// `[directions, width]`, as [`damping::sketch`] gives it. With no directions, none is damped.
+    fn sketch(&self) -> ArrayView2<'_, f32>;
 }
 
 /// Centred, because some dimensions are thousands of deviations from zero, which f32 sums lose.
 pub struct Design {
     pub values: Array2<f32>,
     pub centre: Array1<f32>,
+    sketch: OnceLock<Array2<f32>>,
 }
 
 /// Makes each column's mean 0 and its deviation 1, over the rows fitted on.
@@ -36,7 +43,7 @@ impl Design {
     pub fn new(mut values: Array2<f32>) -> Self {
         let centre = values.mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(values.ncols()));
         values -= &centre;
-        Self { values, centre }
+        Self { values, centre, sketch: OnceLock::new() }
     }
 
     pub fn standardiser(&self, weights: &[f32]) -> Standardiser {
@@ -81,11 +88,15 @@ impl Standardiser {
 
 impl Products for Design {
     fn apply(&self, slopes: ArrayView2<f32>) -> Array2<f32> {
-        product(slopes, self.values.t())
+        thin::product(slopes, self.values.t())
     }
 
     fn gather(&self, residuals: ArrayView2<f32>) -> Array2<f32> {
-        product(residuals, self.values.view())
+        thin::product(residuals, self.values.view())
+    }
+
+    fn sketch(&self) -> ArrayView2<'_, f32> {
+        self.sketch.get_or_init(|| damping::sketch(self)).view()
     }
 }
 

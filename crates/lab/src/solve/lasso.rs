@@ -3,8 +3,9 @@
 //! It minimises `|w|₁ + C · Σ weightᵢ · lossᵢ` with the bias unpenalised, as scikit-learn's `saga`
 //! does. Only the columns in use are swept, so a sparse fit is a quick one.
 
-use ndarray::{Array1, Array2, ArrayView1, Axis, Zip};
+use ndarray::{Array1, Array2, Axis, Zip};
 
+use super::coarse::Coarse;
 use super::{Design, log_loss, sigmoid};
 
 const MAX_STEPS: usize = 100;
@@ -85,7 +86,11 @@ impl Fit {
             .filter(|&column| self.point[column] != 0.0 || violation(column) > 0.2 * worst)
             .collect();
         let curvatures = scores.mapv(|score| (score * (1.0 - score)).max(1e-6)) * &self.costs;
-        let (target, change) = self.descend(&active, &gradient, &curvatures, 0.3 * worst);
+        let target = self.descend(&active, &gradient, &curvatures, 0.3 * worst);
+        let mut change = Array1::zeros(self.logits.len());
+        for column in active {
+            change.scaled_add(target[column] - self.point[column], &self.columns.row(column));
+        }
 
         let before = self.objective(&self.point, &self.logits);
         for length in (0..20).map(|halvings| 0.5_f32.powi(halvings)) {
@@ -99,46 +104,46 @@ impl Fit {
         false
     }
 
-    /// The minimum of the loss's quadratic model plus the penalty, and the change in the logits.
+        /// The minimum of the loss's quadratic model plus the penalty. The model may be coarse, as the
+    /// next step corrects it.
     fn descend(
         &self,
         active: &[usize],
         gradient: &Array1<f32>,
         curvatures: &Array1<f32>,
         goal: f32,
-    ) -> (Array1<f32>, Array1<f32>) {
-        let bend = |&column: &usize| {
-            (&self.columns.row(column) * curvatures).dot(&self.columns.row(column))
+    ) -> Array1<f32> {
+        let roots = curvatures.mapv(f32::sqrt);
+        let scale = |&column: &usize| {
+            let scaled = &self.columns.row(column) * &roots;
+            (column, scaled.dot(&scaled), Coarse::new(&scaled))
         };
-        let bends: Vec<_> = active.iter().map(bend).collect();
-        // `weighted` is the change in the logits, times the curvatures.
-        let (mut target, mut weighted) = (self.point.clone(), Array1::zeros(curvatures.len()));
+        let mut columns: Vec<_> = active.iter().map(scale).collect();
+        // `change` is that in the logits, scaled as the columns are.
+        let (mut target, mut change) = (self.point.clone(), vec![0.0; roots.len()]);
+        let mut random = fastrand::Rng::with_seed(0);
         for _ in 0..MAX_SWEEPS {
+            // In a fixed order, correlated columns would undo each other's steps for many sweeps.
+            random.shuffle(&mut columns);
             let mut worst = 0.0_f32;
-            for (&column, &bend) in active.iter().zip(&bends) {
-                let (values, old): (ArrayView1<f32>, _) =
-                    (self.columns.row(column), target[column]);
-                let slope = gradient[column] + values.dot(&weighted);
+            for &(column, bend, ref scaled) in &columns {
+                let (old, slope) = (target[column], gradient[column] + scaled.dot(&change));
                 worst = worst.max(self.violation(column, old, slope));
                 let free = old - slope / bend;
                 target[column] =
                     free.signum() * (free.abs() - self.penalty(column) / bend).max(0.0);
-                let step = target[column] - old;
-                if step != 0.0 {
-                    Zip::from(&mut weighted)
-                        .and(values)
-                        .and(curvatures)
-                        .for_each(|sum, value, curvature| *sum += step * value * curvature);
+                if target[column] != old {
+                    scaled.add_to(&mut change, target[column] - old);
                 }
             }
             if worst <= goal {
                 break;
             }
         }
-        (target, weighted / curvatures)
+        target
     }
 
-    fn penalty(&self, column: usize) -> f32 {
+fn penalty(&self, column: usize) -> f32 {
         (column + 1 < self.point.len()).into()
     }
 

@@ -3,12 +3,15 @@
 //! Each takes a weight for every row, and a row of weight zero is predicted without being fitted
 //! on. Work is divided alike on any number of threads, so results do not depend on that number.
 
+mod coarse;
+mod damping;
 mod design;
 pub mod lasso;
 pub mod network;
 pub mod ridge;
 #[cfg(test)]
 mod tests;
+mod thin;
 
 pub use design::{Design, Products, Standardiser, product};
 

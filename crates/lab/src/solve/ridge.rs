@@ -6,9 +6,10 @@
 
 use std::collections::VecDeque;
 
-use ndarray::{Array1, Array2, ArrayView1, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, s};
 use rayon::prelude::*;
 
+use super::damping::Damping;
 use super::{Products, Standardiser, sigmoid};
 
 const HISTORY: usize = 10;
@@ -39,7 +40,8 @@ pub fn fit(
     tolerance: f32,
 ) -> Vec<Line> {
     let targets: Array1<f32> = is_unsafe.iter().map(|&is_unsafe| is_unsafe.into()).collect();
-    let mut fits: Vec<_> = tasks.iter().map(|task| Fit::new(task, &targets)).collect();
+    let sketch = features.sketch().reborrow();
+    let mut fits: Vec<_> = tasks.par_iter().map(|task| Fit::new(task, &targets, sketch)).collect();
     let mut running: Vec<_> = fits.iter_mut().collect();
     for _ in 0..MAX_ROUNDS {
         if running.is_empty() {
@@ -81,6 +83,7 @@ fn stack(rows: Vec<Array1<f32>>) -> Array2<f32> {
 /// One fit in progress. Its objective is divided by `C · Σ weight`, so one tolerance suits all.
 struct Fit<'a> {
     standardiser: &'a Standardiser,
+    damping: Damping<'a>,
     targets: &'a Array1<f32>,
     weights: Array1<f32>,
     penalty: f32,
@@ -95,14 +98,18 @@ struct Fit<'a> {
 }
 
 impl<'a> Fit<'a> {
-    fn new(task: &Task<'a>, targets: &'a Array1<f32>) -> Self {
+    fn new(task: &Task<'a>, targets: &'a Array1<f32>, sketch: ArrayView2<'a, f32>) -> Self {
         let total: f32 = task.weights.iter().sum();
         let zeros = || Array1::zeros(task.standardiser.scales.len() + 1);
+        let (scales, penalty) = (task.standardiser.scales.view(), 1.0 / (task.c as f32 * total));
+        // Roughly the variance under which noise, or the penalty, sets the curvature.
+        let floor = 0.2 * (1.0 + scales.len() as f32 / targets.len() as f32) + 10.0 * penalty;
         Self {
             standardiser: task.standardiser,
+            damping: Damping::new(sketch, scales, floor),
             targets,
             weights: &ArrayView1::from(task.weights) / total,
-            penalty: 1.0 / (task.c as f32 * total),
+            penalty,
             point: zeros(),
             gradient: zeros(),
             direction: zeros(),
@@ -147,8 +154,9 @@ impl<'a> Fit<'a> {
             shares.push(step.dot(&direction) / curvature);
             direction.scaled_add(-shares[shares.len() - 1], change);
         }
+        direction = self.damping.apply(&direction);
         if let Some((_, change, curvature)) = self.history.front() {
-            direction *= curvature / change.dot(change);
+            direction *= curvature / change.dot(&self.damping.apply(change));
         }
         for ((step, change, curvature), share) in self.history.iter().zip(shares).rev() {
             direction.scaled_add(share - change.dot(&direction) / curvature, step);

@@ -1,4 +1,6 @@
-use ndarray::{Array1, Array2};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ndarray::{Array1, Array2, ArrayView2, s};
 use serde::Deserialize;
 
 use super::*;
@@ -86,4 +88,59 @@ fn a_network_learns_what_no_line_can_and_reads_features_as_they_are() {
         features.select(ndarray::Axis(1), &[0, 2]).dot(&network.inputs) + &network.hidden_bias;
     let direct = sums.mapv(|sum| sum.max(0.0)).dot(&network.output) + network.bias[0];
     assert_near(&direct, logits.as_slice().unwrap(), 1e-2);
+}
+
+#[test]
+fn thin_products_equal_plain_ones_at_ragged_sizes() {
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut matrix = |shape| Array2::from_shape_simple_fn(shape, || random.f32() - 0.5);
+    for (fits, inner, outer) in [(1, 1, 1), (3, 0, 4), (17, 2050, 7), (40, 35, 655)] {
+        let (vectors, turned) = (matrix((fits, inner)), matrix((outer, inner)));
+        let expected: Vec<_> = vectors.dot(&turned.t()).into_iter().collect();
+        for large in [turned.t(), turned.t().as_standard_layout().view()] {
+            assert_near(&thin::product(vectors.view(), large).into_iter().collect(), &expected, 1e-4);
+        }
+    }
+}
+
+/// Counts its rounds, and may hide its sketch.
+struct Watched<'a> {
+    design: &'a Design,
+    is_damped: bool,
+    rounds: AtomicUsize,
+}
+
+impl Products for Watched<'_> {
+    fn apply(&self, slopes: ArrayView2<f32>) -> Array2<f32> {
+        self.rounds.fetch_add(1, Ordering::Relaxed);
+        self.design.apply(slopes)
+    }
+
+    fn gather(&self, residuals: ArrayView2<f32>) -> Array2<f32> {
+        self.design.gather(residuals)
+    }
+
+    fn sketch(&self) -> ArrayView2<'_, f32> {
+        self.design.sketch().slice_move(s![..if self.is_damped { 50 } else { 0 }, ..])
+    }
+}
+
+#[test]
+fn damping_reaches_the_same_fit_in_fewer_rounds_even_when_columns_repeat() {
+    for noise in [0.3, 0.0] {
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut matrix = |shape| Array2::from_shape_simple_fn(shape, || random.f32() - 0.5);
+        let factors = matrix((400, 30)) * Array1::from_iter((1..=30).map(|rank| 30.0 / rank as f32));
+        let design = Design::new(factors.dot(&matrix((30, 200))) + matrix((400, 200)) * noise);
+        let labels: Vec<_> = factors.rows().into_iter().map(|row| row[20] > row[25]).collect();
+        let weights = &[1.0; 400];
+        let [(plain, slow), (damped, quick)] = [false, true].map(|is_damped| {
+            let features = Watched { design: &design, is_damped, rounds: 0.into() };
+            let task = ridge::Task { weights, standardiser: &design.standardiser(weights), c: 1.0 };
+            let mut lines = ridge::fit(&features, &labels, &[task], ridge::FINAL_TOLERANCE);
+            (lines.remove(0).logits, features.rounds.into_inner())
+        });
+        assert_near(&damped, plain.as_slice().unwrap(), 1e-2);
+        assert!(2 * quick < slow, "{quick} rounds against {slow}");
+    }
 }
