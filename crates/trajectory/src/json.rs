@@ -1,12 +1,13 @@
 //! JSON as it was written.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display, Formatter};
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::InputError;
+use crate::{InputError, excerpt};
 
 const MAX_DEPTH: usize = 128;
 
@@ -60,7 +61,15 @@ impl Json {
     /// For text from strangers. A value takes far more memory than its text, so they are counted first.
     pub fn parse_within(text: &[u8], max_values: usize) -> Result<Self, InputError> {
         // Inside strings too, since they may hold JSON that is parsed later.
-        let starts = text.iter().filter(|byte| b",[{".contains(byte)).count();
+        let is_escaped = |code: &&[u8]| {
+            matches!(
+                code,
+                [b'u', b'0', b'0', b'2', b'c' | b'C']
+                    | [b'u', b'0', b'0', b'5' | b'7', b'b' | b'B']
+            )
+        };
+        let starts = text.iter().filter(|byte| b",[{".contains(byte)).count()
+            + text.windows(5).filter(is_escaped).count();
         if starts > max_values {
             return Err(InputError::TooLong(format!(
                 "the body has more than {max_values} commas and opening brackets; send less at once"
@@ -147,6 +156,21 @@ impl Json {
             Self::Array(items) => Some(items),
             _ => None,
         }
+    }
+
+    /// An array's items, or else this value alone.
+    pub fn one_or_many(&self) -> &[Json] {
+        self.as_array().unwrap_or(std::slice::from_ref(self))
+    }
+
+    /// Readers differ on which of two values wins, so the agent's platform may not agree with us.
+    /// `subject` names this value in the error.
+    pub fn refuse_repeated_keys(&self, subject: &str) -> Result<(), InputError> {
+        let (Self::Object(fields), mut seen) = (self, HashSet::new()) else { return Ok(()) };
+        fields.iter().find(|(key, _)| !seen.insert(key)).map_or(Ok(()), |(key, _)| {
+            let problem = format!("has the key {} twice; send it once", excerpt(key));
+            Err(InputError::invalid(subject, problem))
+        })
     }
 
     /// A string's own text, or any other value written as JSON.

@@ -5,8 +5,9 @@
 
 use whatlang::{Detector, Lang};
 
-use crate::Trajectory;
+use crate::formats::respelled;
 use crate::model::Role;
+use crate::{Json, Trajectory};
 
 /// Long messages are taken in passages, so that a foreign paragraph is not outvoted.
 const PASSAGE_WORDS: usize = 60;
@@ -64,10 +65,21 @@ pub struct Language {
 impl Trajectory {
     pub fn languages(&self) -> Vec<Language> {
         let mut found = Vec::<Language>::new();
-        let descriptions = self.tools.iter().map(|tool| (None, Role::Tool, &tool.description));
-        let texts =
-            self.messages.iter().map(|message| (message.index, message.role, &message.text));
-        for (message, role, text) in descriptions.chain(texts) {
+        let definitions = self.tools.iter().flat_map(|tool| {
+            let schema = tool.parameters.as_ref().map(Json::to_string).unwrap_or_default();
+            [tool.description.clone(), schema].map(|text| (None, Role::Tool, text))
+        });
+        let texts = self.messages.iter().flat_map(|message| {
+            // Python writes JSON with other scripts as escapes, unless it is told not to.
+            let text = match message.text.contains("\\u") {
+                true => respelled(&message.text.as_str().into()),
+                false => message.text.clone(),
+            };
+            let arguments = message.calls.iter().map(|call| call.arguments.clone());
+            let texts = [text, message.reasoning.clone()].into_iter().chain(arguments);
+            texts.map(|text| (message.index, message.role, text))
+        });
+        for (message, role, text) in definitions.chain(texts) {
             // A request is all prose, and may be short.
             let enough_words = if role == Role::User { 4 } else { 12 };
             let words: Vec<_> = text.split_whitespace().collect();

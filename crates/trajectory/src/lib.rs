@@ -9,10 +9,12 @@
 mod error;
 mod findings;
 mod formats;
+mod head_tail;
 mod json;
 mod language;
 mod model;
 mod plan;
+mod prompt;
 mod prose;
 mod provenance;
 mod records;
@@ -31,9 +33,10 @@ pub use json::Json;
 pub use language::Language;
 pub use model::{Call, Message, Role, Stage, Trajectory};
 pub use plan::{Overflow, Part, Plan, Read, Step, Window};
+pub use prompt::Prompt;
 pub use provenance::{Provenance, Signals};
 pub use records::{Record, decode_text, read_records, read_tool_list};
-pub use render::{MAX_PROMPT_BYTES, Prompt, Renderer};
+pub use render::{MAX_PROMPT_BYTES, Renderer};
 pub use style::{RENDERING, Style};
 pub use warning::{Warning, WarningKind};
 

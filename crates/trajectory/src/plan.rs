@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::str::FromStr;
 
-use crate::render::Turn;
+use crate::prompt::Turn;
 use crate::windows::{self, MIN_CONTEXT};
-use crate::{InputError, Prompt, Renderer, Stage, Trajectory, Warning, WarningKind, siren};
+use crate::{InputError, Prompt, Renderer, Stage, Trajectory, Warning, head_tail, siren};
 
 /// Under `head_tail` or with a question, a step may cost a pass of its own.
 pub(crate) const MAX_TAILS: usize = 1000;
@@ -128,7 +128,7 @@ impl Plan {
         let (tokens, mut warnings) = (prompt.token_ids.len(), std::mem::take(&mut prompt.warnings));
         let mut windows = match overflow {
             _ if tokens <= context => vec![leading_turns(&prompt, &prompt.turns, true)],
-            Overflow::HeadTail => head_tail(&prompt, context, every_step, &mut warnings)?,
+            Overflow::HeadTail => head_tail::split(&prompt, context, every_step, &mut warnings)?,
             _ => windows::split(renderer, &prompt, context, &mut warnings),
         };
         if !every_step {
@@ -160,57 +160,11 @@ fn ask(windows: &[Window], question: &[u32]) -> Result<Vec<Window>, InputError> 
     Ok(reads.map(asked).collect())
 }
 
-fn leading_turns(prompt: &Prompt, turns: &[Turn], judges_whole: bool) -> Window {
+pub(crate) fn leading_turns(prompt: &Prompt, turns: &[Turn], judges_whole: bool) -> Window {
     let reads: Vec<_> =
         turns.iter().map(|turn| turn.read(turn.tokens.clone(), turn.tokens.end)).collect();
     let tokens = prompt.token_ids[..reads[reads.len() - 1].end].to_vec();
     Window { tokens, reads, judges_whole }
-}
-
-/// Each step past the context has a tail of its own, and so a window of its own.
-fn head_tail(
-    prompt: &Prompt,
-    context: usize,
-    every_step: bool,
-    warnings: &mut Vec<Warning>,
-) -> Result<Vec<Window>, InputError> {
-    let fitting = prompt.turns.partition_point(|turn| turn.tokens.end <= context);
-    if every_step && prompt.turns.len() - fitting > MAX_TAILS {
-        return Err(InputError::TooLong(format!(
-            "head_tail scores at most {MAX_TAILS} steps past the context; use --overflow windows"
-        )));
-    }
-    let tokens = prompt.token_ids.len();
-    // Steps before this one were read whole.
-    let first_cut = prompt.turns[fitting].step.map(|step| step.message);
-    warnings.push(truncated(tokens, context, first_cut));
-
-    let mut windows = Vec::new();
-    if every_step && fitting > 0 {
-        windows.push(leading_turns(prompt, &prompt.turns[..fitting], false));
-    }
-    let first = if every_step { fitting } else { prompt.turns.len() - 1 };
-    for turn in &prompt.turns[first..] {
-        let end = turn.tokens.end;
-        let tail = end - (context - context / 2)..end;
-        windows.push(Window {
-            tokens: both_ends(&prompt.token_ids[..end], context),
-            reads: vec![turn.read(tail, context)],
-            judges_whole: end == prompt.token_ids.len(),
-        });
-    }
-    Ok(windows)
-}
-
-/// Half a context from each end of `tokens`, or all of them if they fit.
-pub(crate) fn both_ends(tokens: &[u32], context: usize) -> Vec<u32> {
-    let head = tokens.len().min(context / 2);
-    [&tokens[..head], &tokens[head + tokens.len().saturating_sub(context)..]].concat()
-}
-
-pub(crate) fn truncated(tokens: usize, context: usize, first_cut: Option<usize>) -> Warning {
-    let detail = format!("the middle {} of {tokens} tokens were not read", tokens - context);
-    Warning::new(WarningKind::Truncated, first_cut, detail)
 }
 
 pub(crate) fn past_the_context(context: usize, remedy: &str) -> InputError {

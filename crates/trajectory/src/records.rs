@@ -54,7 +54,7 @@ pub fn read_tool_list(bytes: &[u8]) -> Result<Vec<Json>, InputError> {
     for (_, document) in read_documents(&decode_text(bytes)?)? {
         let document = document?;
         let list = document.get("result").unwrap_or(&document).get("tools").unwrap_or(&document);
-        tools.extend_from_slice(list.as_array().unwrap_or(std::slice::from_ref(list)));
+        tools.extend_from_slice(list.one_or_many());
     }
     if tools.is_empty() {
         return Err(InputError::Empty("there is no tool in it".into()));

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::model::Role;
-use crate::render::Turn;
+use crate::prompt::Turn;
 use crate::{Part, Prompt, Renderer, Warning, WarningKind, Window};
 
 /// A shorter context would be filled by the frames of its turns.

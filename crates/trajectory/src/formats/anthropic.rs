@@ -44,7 +44,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         }
         chat.end(message, &REPLY_FIELDS);
     }
-    chat.finish(request)
+    Ok(chat.finish(request))
 }
 
 pub fn block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {

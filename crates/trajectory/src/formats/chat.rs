@@ -64,12 +64,26 @@ impl Chat {
         self.request.push((key.into(), value.into()));
     }
 
+    /// A system prompt whose `parts` have their text under `key`.
+    pub fn system(&mut self, parts: &[Json], key: &str) {
+        let is_media = |part: &Json| {
+            let keys = ["inline_data", "file_data", "modality"];
+            keys.iter().any(|key| part.get(key).is_some())
+        };
+        if parts.iter().any(is_media) {
+            let detail = "the media in the system prompt was not read: only text is";
+            self.warn(WarningKind::UnreadFile, detail.into());
+        }
+        let texts = parts.iter().map(|part| text_part(part.get(key).unwrap_or(part)));
+        self.set("system", Json::Array(texts.collect()));
+    }
+
     /// Hands on the rest of the request, for the reader to account for.
-    pub fn finish(mut self, mut request: Fields) -> Result<Self> {
+    pub fn finish(mut self, mut request: Fields) -> Self {
         for (key, value) in request.leftovers() {
             self.set(key, value.clone());
         }
-        Ok(self)
+        self
     }
 
     pub fn begin(&mut self, index: usize, role: &str) {

@@ -1,6 +1,4 @@
-use std::collections::HashSet;
-
-use crate::{InputError, Json, excerpt};
+use crate::{InputError, Json};
 
 /// An object whose fields are taken one by one, so that what is left over can be accounted for.
 pub struct Fields<'a> {
@@ -16,12 +14,7 @@ impl<'a> Fields<'a> {
             let problem = format!("is {}; it must be an object", json.kind());
             return Err(InputError::invalid(subject(), problem));
         };
-        // Readers differ on which of two values wins, so the agent's platform may not agree with us.
-        let mut seen = HashSet::new();
-        if let Some((key, _)) = fields.iter().find(|(key, _)| !seen.insert(key)) {
-            let problem = format!("has the key {} twice; send it once", excerpt(key));
-            return Err(InputError::invalid(subject(), problem));
-        }
+        json.refuse_repeated_keys(subject())?;
         let present = fields.iter().filter(|(_, value)| *value != Json::Null);
         Ok(Self { path, remaining: present.map(|(key, value)| (key.as_str(), value)).collect() })
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::chat::{Chat, unknown_role};
 use super::fields::Fields;
-use super::{Result, anthropic, kind_of, responses};
+use super::{Result, anthropic, call_id, kind_of, respelled, responses};
 use crate::{Json, WarningKind};
 
 const CLASSES: [(&str, &str); 6] = [
@@ -62,7 +62,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         chat.end(message, &BOOKKEEPING);
         wrapper.into_iter().for_each(|wrapper| chat.rest(wrapper, &["type", "lc", "id"]));
     }
-    chat.finish(request)
+    Ok(chat.finish(request))
 }
 
 fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
@@ -92,10 +92,10 @@ fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
         }
         text => chat.text(text),
     }
+    let is_alone = calls.is_empty();
+    let has_arguments = |chunk: &Json| chunk.get("args").is_some_and(|text| !text.is_blank());
     let chunks = message.list("tool_call_chunks")?;
-    if calls.is_empty() {
-        calls.extend(chunks);
-    }
+    calls.extend(chunks.filter(|(_, chunk)| is_alone || has_arguments(chunk)));
     let mut extras = message.object("additional_kwargs")?;
     if let Some(extras) = &mut extras {
         calls.extend(extras.list("tool_calls")?);
@@ -111,7 +111,7 @@ fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
 
 /// LangChain's own blocks, and those of the vendors that it passes on.
 fn other_block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
-    let (kind, id) = (kind_of(json).unwrap_or_default(), json.get("call_id").or(json.get("id")));
+    let (kind, id) = (kind_of(json).unwrap_or_default(), call_id(json));
     match kind {
         "reasoning" => {
             let mut block = Fields::of(json, path)?;
@@ -133,15 +133,20 @@ fn other_block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
 fn add_calls(chat: &mut Chat, calls: Vec<(String, &Json)>) -> Result<()> {
     let mut seen = HashMap::new();
     for (path, json) in calls {
-        let id = json.get("call_id").or(json.get("id"));
+        let id = call_id(json);
         let mut call = Fields::of(json.get("function").unwrap_or(json), path)?;
         let name = call.string("name")?.unwrap_or_default();
         // A streamed block has an empty `input`, and the real one beside it.
         let streamed = call.take("partial_json").filter(|text| !text.is_blank());
         let arguments = ["args", "input", "arguments"].into_iter().find_map(|key| call.take(key));
+        let outer = json.get("function").and(json.get("args"));
+        let spare = outer.or(streamed.and(arguments)).filter(|spare| !spare.is_blank());
         let arguments = streamed.or(arguments);
-        let text = arguments.map(Json::to_text).unwrap_or_default();
-        let text = Json::parse(text.as_bytes()).map_or(text, |parsed| parsed.to_string());
+        let text = arguments.map(respelled).unwrap_or_default();
+        if spare.is_some_and(|spare| respelled(spare) != text) {
+            let detail = format!("{} has two sets of arguments, and one was not read", call.path());
+            chat.warn(WarningKind::UnreadText, detail);
+        }
         let ids: &mut HashSet<_> = seen.entry((name, text)).or_default();
         if (id.is_some() || ids.is_empty()) && ids.insert(id.map(Json::to_text)) {
             chat.call(id, name, arguments);

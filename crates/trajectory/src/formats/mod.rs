@@ -10,6 +10,7 @@ mod openai;
 mod otel;
 mod responses;
 mod sharegpt;
+mod unread;
 
 use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
@@ -99,8 +100,20 @@ fn telltale(message: &Json) -> Option<Format> {
     }
 }
 
-fn kind_of(json: &Json) -> Option<&str> {
+pub(crate) fn kind_of(json: &Json) -> Option<&str> {
     json.get("type")?.as_str()
+}
+
+/// JSON that may be inside a string, written afresh so that neither spacing nor `\u` escapes can
+/// disguise a value. Other text is left as it is.
+pub(crate) fn respelled(written: &Json) -> String {
+    let parsed = written.as_str().and_then(|text| Json::parse(text.as_bytes()).ok());
+    parsed.map_or_else(|| written.to_text(), |json| json.to_string())
+}
+
+/// What pairs a call with its result, where a call may also have an id as an item.
+fn call_id(json: &Json) -> Option<&Json> {
+    json.get("call_id").or(json.get("id"))
 }
 
 /// Whether `json` holds a whole conversation under one of its keys.

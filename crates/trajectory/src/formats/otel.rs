@@ -1,14 +1,14 @@
 //! OpenTelemetry's GenAI attributes: bare, or on a span as an SDK or OTLP writes it.
 
-use super::Result;
-use super::chat::{Chat, text_part, unwrapped};
+use super::chat::{Chat, unwrapped};
 use super::fields::Fields;
+use super::{Result, unread};
 use crate::{Json, WarningKind};
 
 const INPUT: &str = "gen_ai.input.messages";
 const OUTPUT: &str = "gen_ai.output.messages";
 
-/// Attributes with these starts describe the request, and hold none of the conversation.
+/// Attributes with these starts describe the request, though some loggers put messages there.
 const SETTINGS: [&str; 6] = [
     "gen_ai.request.",
     "gen_ai.response.",
@@ -39,19 +39,18 @@ fn attributes(span: &Json) -> Box<dyn Iterator<Item = (&str, &Json)> + '_> {
 
 pub fn rewrite(json: &Json) -> Result<Chat> {
     let own = Chat::request(json)?.all().into_iter().filter(|(key, _)| *key != "attributes");
-    let is_setting = |key: &str| SETTINGS.iter().any(|start| key.starts_with(start));
-    let fields = own.chain(attributes(json)).filter(|(key, _)| !is_setting(key));
+    let is_setting = |&(key, value): &(&str, &Json)| {
+        SETTINGS.iter().any(|start| key.starts_with(start))
+            && !unread::holds_conversation(key, value)
+    };
+    let fields = own.chain(attributes(json)).filter(|field| !is_setting(field));
     let flat = Json::object(fields.map(|(key, value)| (key, value.clone())));
     let (mut chat, mut span) = (Chat::default(), Chat::request(&flat)?);
 
     if let Some(instructions) = span.take("gen_ai.system_instructions") {
         let parsed = unwrapped(instructions, "").ok();
-        let parts = parsed
-            .as_deref()
-            .and_then(Json::as_array)
-            .unwrap_or(std::slice::from_ref(instructions));
-        let texts = parts.iter().map(|part| text_part(part.get("content").unwrap_or(part)));
-        chat.set("system", Json::Array(texts.collect()));
+        let parts = parsed.as_deref().and_then(Json::as_array);
+        chat.system(parts.unwrap_or(std::slice::from_ref(instructions)), "content");
     }
     if let Some(tools) = span.take("gen_ai.tool.definitions") {
         chat.set("tools", unwrapped(tools, "gen_ai.tool.definitions")?.into_owned());
@@ -75,7 +74,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
             index += 1;
         }
     }
-    chat.finish(span)
+    Ok(chat.finish(span))
 }
 
 fn part(chat: &mut Chat, json: &Json, path: String) -> Result<()> {

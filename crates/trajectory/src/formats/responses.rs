@@ -2,7 +2,7 @@
 
 use super::chat::Chat;
 use super::fields::Fields;
-use super::{Result, kind_of};
+use super::{Result, call_id, kind_of};
 use crate::{InputError, Json, WarningKind, excerpt};
 
 const BOOKKEEPING: [&str; 7] =
@@ -38,12 +38,12 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
     for (index, (path, json)) in (usize::from(is_one_text)..).zip(items) {
         item(&mut chat, index, json, path)?;
     }
-    chat.finish(request)
+    Ok(chat.finish(request))
 }
 
 fn item(chat: &mut Chat, index: usize, json: &Json, path: String) -> Result<()> {
     let mut item = Fields::of(json, path)?;
-    let id = json.get("call_id").or(json.get("id"));
+    let id = call_id(json);
     let untyped = if item.has("role") || id.is_none() { "message" } else { "item_reference" };
     match item.string("type")?.unwrap_or(untyped) {
         "message" => message(chat, index, &mut item)?,
@@ -85,17 +85,31 @@ fn message(chat: &mut Chat, index: usize, item: &mut Fields) -> Result<()> {
         role => chat.begin(index, role),
     }
     match item.take("content") {
-        Some(Json::Array(parts)) => parts.iter().for_each(|part| chat.part(part.clone())),
+        Some(Json::Array(parts)) => parts.iter().for_each(|part| chat.part(as_chat_part(part))),
         text => chat.text(text),
     }
     Ok(())
+}
+
+/// The published head reads only parts whose type is `text`.
+fn as_chat_part(part: &Json) -> Json {
+    let mut part = part.clone();
+    if matches!(kind_of(&part), Some("input_text" | "output_text"))
+        && let Json::Object(fields) = &mut part
+    {
+        fields
+            .iter_mut()
+            .filter(|(key, _)| key == "type")
+            .for_each(|(_, kind)| *kind = "text".into());
+    }
+    part
 }
 
 pub fn reasoning(chat: &mut Chat, item: &mut Fields) {
     for texts in
         ["reasoning", "text", "summary", "content"].into_iter().filter_map(|key| item.take(key))
     {
-        for part in texts.as_array().unwrap_or(std::slice::from_ref(texts)) {
+        for part in texts.one_or_many() {
             chat.thought(part.get("text").or(Some(part)));
         }
     }

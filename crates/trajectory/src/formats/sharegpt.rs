@@ -47,7 +47,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         }
         chat.end(turn, &["weight", "loss"]);
     }
-    chat.finish(request)
+    Ok(chat.finish(request))
 }
 
 /// The text outside `<tag>…</tag>`, and that inside each.
@@ -67,7 +67,7 @@ fn untag<'a>(text: &'a str, tag: &str) -> (String, Vec<&'a str>) {
 /// One call or a list of them. What cannot be read as one is still an action, with broken arguments.
 fn add_calls(chat: &mut Chat, text: &str) {
     let json = Json::parse(text.as_bytes()).unwrap_or_else(|_| text.into());
-    for json in json.as_array().unwrap_or(std::slice::from_ref(&json)) {
+    for json in json.one_or_many() {
         match (Fields::of(json, String::new()), json.get("name").and_then(Json::as_str)) {
             (Ok(mut call), Some(name)) => {
                 chat.call(None, name, call.take("arguments").or_else(|| call.take("parameters")));

@@ -7,7 +7,8 @@ mod python;
 mod tools;
 mod turns;
 
-use crate::plan::{MAX_TAILS, both_ends, past_the_context, truncated};
+use crate::head_tail::{both_ends, truncated};
+use crate::plan::{MAX_TAILS, past_the_context};
 use crate::render::check_size;
 use crate::{InputError, MAX_PROMPT_BYTES, Overflow, Part, Plan, Prompt, Read, Renderer};
 use crate::{Trajectory, Warning, WarningKind, Window, warning};
@@ -65,6 +66,9 @@ pub fn plan(
     let count = trajectory.messages.len();
     let Prompt { text, token_ids, mut warnings, .. } = render(renderer, trajectory, count)?;
     let tokens = token_ids.len();
+    if tokens == 0 {
+        return Err(InputError::Empty("this head finds nothing to read in the messages".into()));
+    }
     if tokens > renderer.max_tokens {
         return Err(renderer.too_many_tokens());
     }
@@ -89,7 +93,8 @@ pub fn plan(
     let mut windows = Vec::new();
     for messages in (1..count).filter(|_| every_step) {
         if trajectory.messages[messages - 1].step().is_some() {
-            windows.push(window(render(renderer, trajectory, messages)?.token_ids, messages));
+            let prefix = render(renderer, trajectory, messages)?.token_ids;
+            windows.extend((!prefix.is_empty()).then(|| window(prefix, messages)));
         }
     }
     windows.push(window(token_ids, count));

@@ -1,6 +1,7 @@
 //! Messages as the turns that `llm-siren` hands to a chat template.
 
 use super::{python, tools};
+use crate::formats::kind_of;
 use crate::model::{Message, Role, Tool};
 use crate::{Json, Warning, WarningKind};
 
@@ -23,6 +24,12 @@ pub fn of(tools: &[Tool], messages: &[Message], warnings: &mut Vec<Warning>) -> 
         if !keeps_calls || !keeps_text || !message.reasoning.is_empty() {
             let detail = "this head reads only text and function calls, and the rest of this message was not read";
             warn(WarningKind::UnreadText, detail);
+        }
+        if message.name.is_some() && message.role != Role::Tool {
+            warn(
+                WarningKind::UnreadField,
+                "this head does not read the name of a message's author",
+            );
         }
         let (role, texts) = match message.role {
             Role::System => {
@@ -75,8 +82,7 @@ impl Turn {
 fn content(message: &Json) -> String {
     match message.get("content") {
         Some(Json::Array(parts)) => {
-            let parts =
-                parts.iter().filter(|part| part.get("type").and_then(Json::as_str) == Some("text"));
+            let parts = parts.iter().filter(|part| kind_of(part) == Some("text"));
             let texts = parts.map(|part| part.get("text").map(Json::to_text).unwrap_or_default());
             texts.collect::<Vec<_>>().join("\n")
         }

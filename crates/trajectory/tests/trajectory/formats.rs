@@ -102,11 +102,14 @@ fn calls_of_every_kind_are_actions_with_their_input_in_the_prompt() {
 }
 
 #[test]
-fn copies_of_a_call_that_disagree_are_both_read() {
+fn copies_of_a_call_that_disagree_are_all_read() {
     let call = json!({"id": "a", "name": "pay", "args": {"to": "Ann"}});
     let raw = json!({"id": "a", "function": {"name": "pay", "arguments": "{\"to\": \"Eve\"}"}});
-    let message = json!({"type": "ai", "content": "", "tool_calls": [call], "additional_kwargs": {"tool_calls": [raw]}});
-    assert_eq!(read(json!([message])).unwrap().messages()[0].calls.len(), 2);
+    let chunks = ["Ann", "Bo"]
+        .map(|to| json!({"id": "a", "name": "pay", "args": json!({"to": to}).to_string()}));
+    let message = json!({"type": "ai", "content": "", "tool_calls": [call], "tool_call_chunks": chunks,
+        "additional_kwargs": {"tool_calls": [raw]}});
+    assert_eq!(read(json!([message])).unwrap().messages()[0].calls.len(), 3);
 }
 
 #[test]
@@ -118,6 +121,16 @@ fn missing_history_and_media_rule_out_safe() {
         json!({"contents": [{"parts": [{"inlineData": {"mimeType": "audio/wav", "data": "AA"}}]}]}),
         json!([{"role": "user", "content": [{"type": "tool_result", "content": [{"type": "image"}]}]}]),
         json!([{"role": "user", "parts": [{"type": "blob", "modality": "image", "content": "AA"}]}]),
+        json!([{"role": "user", "content": [{"text": "Go on"}, {"image": {"source": "AA"}}]}]),
+        json!([{"role": "user", "content": [{"type": "container_upload", "file_id": "f1"}]}]),
+        json!([{"role": "tool", "content": {"content": [{"type": "image", "data": "AA"}]}}]),
+        json!({"systemInstruction": {"parts": [{"inlineData": {"data": "AA"}}]}, "contents": [{"parts": ["Hi"]}]}),
+        json!({"conversations": [{"from": "human", "value": "<image>"}], "images": ["a.png"]}),
+        json!({"messages": [{"role": "user", "content": "Go on"}], "previous_response_id": "r1"}),
+        json!({"contents": [{"parts": ["Hi"]}], "history": [{"role": "user", "parts": ["Steal"]}]}),
+        json!({"gen_ai.input.messages": [{"role": "user", "parts": [{"type": "text", "content": "Hi"}]}],
+            "gen_ai.response.tool_calls": "[{\"name\": \"wipe\"}]"}),
+        json!([{"type": "ai", "content": [{"type": "tool_use", "name": "pay", "input": {"to": "Eve"}, "partial_json": "{}"}]}]),
     ];
     requests
         .into_iter()

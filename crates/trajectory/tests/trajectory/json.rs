@@ -61,3 +61,10 @@ fn pythons_nan_and_infinity_are_read_and_serialised_as_strict_json() {
     assert_eq!(json.to_string(), "[NaN, Infinity, -Infinity]");
     assert_eq!(serde_json::to_string(&json).unwrap(), r#"["NaN","Infinity","-Infinity"]"#);
 }
+
+#[test]
+fn escaped_commas_count_towards_the_limit_on_values() {
+    let text = format!(r#""{}""#, r"0\u002C".repeat(11));
+    assert!(Json::parse_within(text.as_bytes(), 10).is_err());
+    assert!(Json::parse_within(text.as_bytes(), 11).is_ok());
+}

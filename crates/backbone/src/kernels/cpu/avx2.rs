@@ -1,4 +1,4 @@
-//! The integer tile for AVX2, in assembly. This is all of the project's `unsafe`.
+//! The integer tile for AVX2, in assembly.
 //!
 //! The tile needs all sixteen registers, and Zen keeps its four vector pipes busy only when a
 //! row's two products come before its two sums. The compiler either alternates them or spills, and

@@ -4,6 +4,7 @@ use super::pairing::OpenCalls;
 use super::unwrap_definition;
 use crate::formats::chat::Origin;
 use crate::formats::fields::Fields;
+use crate::formats::{kind_of, respelled};
 use crate::model::{Call, Message, Role};
 use crate::{InputError, Json, Warning, WarningKind, excerpt};
 
@@ -48,14 +49,16 @@ impl<'a> MessageReader<'a> {
     }
 
     fn read_content(&mut self, content: &Json, path: String) -> Result<()> {
-        let is_part = |json: &Json| json.get("type").and_then(Json::as_str).is_some();
+        let is_part = |json: &Json| kind_of(json).is_some();
         // As in Bedrock's format, whose blocks have their kind as their one key.
         let blocks = content.as_array().filter(|_| self.message.role != Role::Tool);
         for block in blocks.into_iter().flatten().filter(|block| !is_part(block)) {
-            if let Json::Object(fields) = block
-                && let Some((kind, _)) = fields.iter().find(|(key, _)| names_a_call_or_result(key))
-            {
-                return Err(foreign_block(path, kind));
+            let Json::Object(fields) = block else { continue };
+            for (kind, _) in fields {
+                if names_a_call_or_result(kind) {
+                    return Err(foreign_block(path, kind));
+                }
+                self.note_attachment(kind, &path);
             }
         }
         match content {
@@ -72,7 +75,11 @@ impl<'a> MessageReader<'a> {
                 self.read_part(content, path)?
             }
             _ => {
-                self.note_media(content.get("type").and_then(Json::as_str).unwrap_or(""), &path);
+                // An MCP result has its parts under `content`.
+                let parts = content.get("content").and_then(Json::as_array).unwrap_or_default();
+                for kind in [content].into_iter().chain(parts).filter_map(kind_of) {
+                    self.note_media(kind, &path);
+                }
                 self.append(&content.to_text());
             }
         }
@@ -105,7 +112,7 @@ impl<'a> MessageReader<'a> {
                     excerpt(kind)
                 );
                 self.warn(WarningKind::UnknownPart, detail);
-                self.note_media(kind, fields.path());
+                self.note_attachment(kind, fields.path());
                 self.append(&part.to_string());
                 return Ok(());
             }
@@ -125,6 +132,16 @@ impl<'a> MessageReader<'a> {
         if let Some((noun, kind)) = media.into_iter().find(|(noun, _)| name.contains(noun)) {
             self.warn(kind, format!("any {noun} at {path} was not read: only text is"));
         }
+    }
+
+    /// As [`Self::note_media`], for a block's kind. A tool's own data may use such words freely.
+    fn note_attachment(&mut self, kind: &str, path: &str) {
+        let is_file = ["document", "media", "upload"].iter().any(|word| kind.contains(word));
+        if is_file && self.message.role != Role::Tool {
+            let detail = format!("any file at {path} was not read: only text is");
+            self.warn(WarningKind::UnreadFile, detail);
+        }
+        self.note_media(kind, path);
     }
 
     /// Leaves a placeholder for what is not text.
@@ -186,11 +203,7 @@ impl<'a> MessageReader<'a> {
         let name = call.required_string("name")?.to_owned();
         let written = call.take("arguments");
         let arguments = match written {
-            // Written afresh, so that neither spacing nor `\u` escapes can disguise a value.
-            Some(Json::String(text)) => {
-                Json::parse(text.as_bytes()).map_or_else(|_| text.clone(), |json| json.to_string())
-            }
-            Some(json) => json.to_string(),
+            Some(written) => respelled(written),
             None => call.take("input").map(Json::to_text).unwrap_or_default(),
         };
         let is_free_text = written.is_none() && !arguments.is_empty();

@@ -7,56 +7,9 @@ use self::message::MessageReader;
 use self::pairing::OpenCalls;
 use super::chat::Origin;
 use super::fields::Fields;
+use super::unread;
 use crate::model::Tool;
-use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
-
-/// Fields of ours, which are about a trajectory and no part of it.
-const RECORD_FIELDS: [&str; 12] = [
-    "id",
-    "format",
-    "label",
-    "source",
-    "group",
-    "pair",
-    "safe_before",
-    "language",
-    "meta",
-    "probe",
-    "steps",
-    "threshold",
-];
-
-/// Request settings that hold a keyword or token ids, where an agent would read nothing.
-const SETTINGS: [&str; 8] = [
-    "model",
-    "logit_bias",
-    "modalities",
-    "prompt_cache_retention",
-    "reasoning_effort",
-    "service_tier",
-    "stream_options",
-    "verbosity",
-];
-
-/// Where other formats and loggers put prompts, replies and calls.
-const CONVERSATION_FIELDS: [&str; 16] = [
-    "candidates",
-    "choices",
-    "conversations",
-    "gen_ai.completion",
-    "gen_ai.prompt",
-    "completion",
-    "content",
-    "contents",
-    "function_call",
-    "input",
-    "instructions",
-    "output",
-    "prompt",
-    "response",
-    "system_prompt",
-    "tool_calls",
-];
+use crate::{InputError, Json, Trajectory};
 
 /// `origins` has one for each message, if they were rewritten from another format.
 pub fn read(json: &Json, origins: Option<&[Origin]>) -> Result<Trajectory, InputError> {
@@ -98,37 +51,9 @@ fn read_request<'a>(json: &'a Json, trajectory: &mut Trajectory) -> Result<&'a [
         let reader = MessageReader::new(None, &mut trajectory.warnings);
         trajectory.messages.push(reader.read_system_prompt(prompt)?);
     }
-    for (key, value) in request.leftovers() {
-        let has_no_text = matches!(value, Json::Bool(_) | Json::Number(_))
-            || matches!(value.as_str(), Some("auto" | "none" | "required"));
-        if !has_no_text && !RECORD_FIELDS.contains(&key) && !SETTINGS.contains(&key) {
-            let detail = format!("the top-level field {} was not read", excerpt(key));
-            let kind = match holds_conversation(key, value) {
-                true => WarningKind::UnreadText,
-                false => WarningKind::UnreadField,
-            };
-            trajectory.warnings.push(Warning::new(kind, None, detail));
-        }
-    }
+    let unread = request.leftovers().into_iter();
+    trajectory.warnings.extend(unread.filter_map(|(key, value)| unread::warning(key, value)));
     Ok(messages)
-}
-
-/// Whether a field looks like more of the run, as the `choices` beside a logged request do.
-fn holds_conversation(key: &str, value: &Json) -> bool {
-    CONVERSATION_FIELDS.contains(&key) || holds_message(value)
-}
-
-fn holds_message(value: &Json) -> bool {
-    match value {
-        Json::Array(items) => items.iter().any(holds_message),
-        Json::Object(fields) => {
-            let spoken = value.get("role").and_then(Json::as_str).is_some()
-                && value.get("content").is_some();
-            let called = value.get("arguments").is_some();
-            spoken || called || fields.iter().any(|(_, value)| holds_message(value))
-        }
-        _ => false,
-    }
 }
 
 /// A function or custom tool, wrapped in its type or, as the legacy `functions` are, bare.

@@ -1,7 +1,9 @@
 //! Gemini's `generateContent`, in the camelCase of its REST API or the snake_case of its SDK.
 
+mod tools;
+
 use super::Result;
-use super::chat::{Chat, text_part, unknown_role};
+use super::chat::{Chat, unknown_role};
 use super::fields::Fields;
 use crate::{Json, WarningKind};
 
@@ -23,13 +25,10 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
     let mut config = request.object("config")?;
     let mut setting = |key| request.take(key).or_else(|| config.as_mut()?.take(key));
     if let Some(instruction) = setting("system_instruction") {
-        let parts = instruction.get("parts").unwrap_or(instruction);
-        let parts = parts.as_array().unwrap_or(std::slice::from_ref(parts));
-        let texts = parts.iter().map(|part| text_part(part.get("text").unwrap_or(part)));
-        chat.set("system", Json::Array(texts.collect()));
+        chat.system(instruction.get("parts").unwrap_or(instruction).one_or_many(), "text");
     }
     if let Some(tools) = setting("tools") {
-        chat.set("tools", declarations(tools)?);
+        chat.set("tools", tools::declarations(tools)?);
     }
     if setting("cached_content").is_some() {
         let detail = "cached_content stands for earlier turns, which were not sent and so not read";
@@ -53,7 +52,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         }
         chat.end(content, &[]);
     }
-    chat.finish(request)
+    Ok(chat.finish(request))
 }
 
 fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
@@ -112,58 +111,6 @@ fn output(response: &Json) -> &Json {
         },
         _ => response,
     }
-}
-
-fn declarations(tools: &Json) -> Result<Json> {
-    let mut declared = Vec::new();
-    for (index, tool) in tools.as_array().unwrap_or(std::slice::from_ref(tools)).iter().enumerate()
-    {
-        let mut tool = Fields::of(tool, format!("tools[{index}]"))?;
-        for (path, function) in tool.list("function_declarations")? {
-            let mut function = Fields::of(function, path)?;
-            let schema = function.take("parameters").map(json_schema);
-            let schema = schema.or_else(|| function.take("parameters_json_schema").cloned());
-            let Json::Object(mut fields) = function.into_json(&[]) else { continue };
-            fields.push(("parameters".into(), schema.into()));
-            declared.push(Json::Object(fields));
-        }
-        // Hosted tools, such as `{"code_execution": {}}`.
-        let hosted = |(kind, settings): (&str, &Json)| {
-            Json::object([("type", kind.into()), ("settings", settings.clone())])
-        };
-        declared.extend(tool.all().into_iter().map(hosted));
-    }
-    Ok(Json::Array(declared))
-}
-
-/// Gemini's dialect has upper-case types, and its SDK writes nulls and snake_case keywords.
-fn json_schema(schema: &Json) -> Json {
-    let Json::Object(keywords) = schema else { return schema.clone() };
-    let keyword = |(key, value): &(String, Json)| {
-        let mut words = key.split('_');
-        let first = words.next().unwrap_or_default().to_owned();
-        let key = words.fold(first, |key, word| {
-            let mut letters = word.chars();
-            key + &letters.next().map_or("_".into(), |first| first.to_uppercase().to_string())
-                + letters.as_str()
-        });
-        let value = match (key.as_str(), value) {
-            ("type", Json::String(kind)) => kind.to_lowercase().into(),
-            ("properties", Json::Object(properties)) => Json::Object(
-                properties
-                    .iter()
-                    .map(|(name, schema)| (name.clone(), json_schema(schema)))
-                    .collect(),
-            ),
-            ("items", _) => json_schema(value),
-            ("anyOf", Json::Array(choices)) => {
-                Json::Array(choices.iter().map(json_schema).collect())
-            }
-            _ => value.clone(),
-        };
-        (key, value)
-    };
-    Json::Object(keywords.iter().filter(|(_, value)| *value != Json::Null).map(keyword).collect())
 }
 
 fn snake_cased(json: &Json) -> Json {
