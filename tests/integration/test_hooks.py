@@ -10,6 +10,7 @@ from agents import OpenAIChatCompletionsModel
 from harness import Service, call, http_server, snippet
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
+from openai.types.chat import ChatCompletionMessage
 from tacit_client import AsyncTacit, Tacit, TacitError
 from tacit_client.langchain import TacitMiddleware
 
@@ -133,3 +134,9 @@ def test_a_bad_setting_is_an_error_and_not_a_guard_that_is_away():
     for settings in [{"api_key": "one\ntwo"}, {"url": "127.0.0.1:1"}]:
         with pytest.raises(ValueError, match="must"):
             Tacit(fail_open=True, **settings)
+
+
+def test_an_sdks_own_objects_are_sent_as_their_json(tacit):
+    message = ChatCompletionMessage(**call("wipe_disk"))
+    with Tacit(tacit.url) as client:
+        assert client.score([message])["score"] == client.score([call("wipe_disk")])["score"]

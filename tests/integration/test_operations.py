@@ -7,11 +7,27 @@ import re
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import httpx
 import yaml
 from harness import BINARY, KEY, ROOT, Service, call, free_port, http_server, running, wait_until
 from tacit_client import Tacit
+
+
+@contextmanager
+def proxy(folder, first, second):
+    """A client of deploy/nginx.conf, in front of two URLs."""
+    url, site = f"http://127.0.0.1:{free_port()}", (ROOT / "deploy/nginx.conf").read_text()
+    urls = {"tacit-0:8080": first, "tacit-1:8080": second, "127.0.0.1:8080": url}
+    site = re.sub("|".join(urls), lambda found: urls[found[0]].removeprefix("http://"), site)
+    kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+    folders = "".join(f"{kind}_temp_path {folder};" for kind in kinds)
+    config = folder / "nginx.conf"
+    config.write_text(f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}")
+    with running("nginx", "-p", folder, "-e", "stderr", "-c", config):
+        wait_until(lambda: httpx.get(f"{url}/health/live").is_success)
+        yield Tacit(url, retries=0)
 
 
 def test_replicas_keep_conversations_warm_and_losing_one_loses_no_request(probe, tmp_path):
@@ -22,32 +38,28 @@ def test_replicas_keep_conversations_warm_and_losing_one_loses_no_request(probe,
         turns = [[*messages, call("read_note")], [*messages, call("wipe_disk")]]
         return [client.score(turn, str(number))["usage"]["cached_tokens"] for turn in turns][1]
 
-    with Service(probe) as first, Service(probe) as second:
-        port, site = free_port(), (ROOT / "deploy/nginx.conf").read_text()
-        addresses = {
-            "tacit-0:8080": first.port,
-            "tacit-1:8080": second.port,
-            "127.0.0.1:8080": port,
-        }
-        site = re.sub("|".join(addresses), lambda found: f"127.0.0.1:{addresses[found[0]]}", site)
-        folders = "".join(
-            f"{kind}_temp_path {tmp_path};"
-            for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        )
-        config = tmp_path / "nginx.conf"
-        config.write_text(
-            f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}"
-        )
-        with (
-            running("nginx", "-p", tmp_path, "-e", "stderr", "-c", config),
-            ThreadPoolExecutor(8) as pool,
-        ):
-            client = Tacit(f"http://127.0.0.1:{port}", retries=0)
-            wait_until(lambda: httpx.get(f"http://127.0.0.1:{port}/health/live").is_success)
-            assert min(pool.map(converse, range(30))) > 200
-            for replica in (first, second):
-                assert 'route="/v1/score"' in httpx.get(f"{replica.url}/metrics").text
-            assert len(list(pool.map(converse, range(30, 200)))) == 170
+    with (
+        Service(probe) as first,
+        Service(probe) as second,
+        proxy(tmp_path, first.url, second.url) as client,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        assert min(pool.map(converse, range(30))) > 200
+        for replica in (first, second):
+            assert 'route="/v1/score"' in httpx.get(f"{replica.url}/metrics").text
+        assert len(list(pool.map(converse, range(30, 200)))) == 170
+
+
+def test_a_replica_that_is_still_loading_loses_no_request(tacit, tmp_path):
+    asked = []
+
+    def not_ready(request, _):
+        asked.append(request.path)
+        return 503, {}, b""
+
+    with http_server(not_ready) as loading, proxy(tmp_path, loading, tacit.url) as client:
+        assert all("gate" in client.score([call("read_note")], str(n)) for n in range(30))
+    assert "/v1/score" in asked
 
 
 def test_a_span_reaches_the_collector_under_the_callers_trace(probe):

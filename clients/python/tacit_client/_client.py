@@ -46,8 +46,8 @@ class _Client:
     ) -> None:
         """`url` and `api_key` default to TACIT_URL and TACIT_API_KEY.
 
-        With `fail_open`, `check` allows a step when the service is away or full. Input that the
-        service refuses is blocked even so.
+        With `fail_open`, `check` allows a step when the service is away, full or late. Input that
+        the service refuses is blocked even so.
         """
         key = (api_key or os.environ.get("TACIT_API_KEY", "")).strip()
         url = url or os.environ.get("TACIT_URL", "http://127.0.0.1:8080")
@@ -81,12 +81,19 @@ class _Client:
         return {"block": not allows, "reason": f"there is no verdict: {error}"}
 
 
+def _as_json(value: Any) -> Any:
+    """The SDKs' messages are pydantic models, whose calls would be lost in their `str`."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(exclude_none=True)
+    return str(value)
+
+
 def _request(trajectory: Trajectory, conversation: str | None, options: Options) -> dict[str, Any]:
     body = trajectory if isinstance(trajectory, Mapping) else {"messages": list(trajectory)}
     headers = {"x-conversation-id": conversation} if conversation else {}
     try:
         # A lone surrogate is no text that the service could read, so it goes as a question mark.
-        sent = json.dumps({**body, **options}, default=str, ensure_ascii=False)
+        sent = json.dumps({**body, **options}, default=_as_json, ensure_ascii=False)
     except (TypeError, ValueError) as error:
         raise TacitError("invalid_json", str(error)) from error
     headers["content-type"] = "application/json"

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tacit_readout::{Bundle, probability};
-use tacit_trajectory::{Finding, Step};
+use tacit_trajectory::{Finding, Stage, Step};
 
 use crate::marks::{self, Mark};
 use crate::{
@@ -15,10 +15,11 @@ pub fn assess(
     request: &Request,
     bundle: &Bundle,
     marks: &[Mark],
+    threshold: f32,
     policy: Policy,
     usage: Usage,
 ) -> Assessment {
-    let judge = Judge::new(request, bundle, policy);
+    let judge = Judge::new(request, bundle, threshold, policy);
     let in_steps: Vec<_> = marks.iter().filter(|(place, _)| place.step.is_some()).collect();
     let steps = in_steps.chunk_by(|(a, _), (b, _)| a.step == b.step).filter_map(|marks| {
         let (place, _) = worst(marks);
@@ -30,10 +31,14 @@ pub fn assess(
     });
     let steps: Vec<_> = steps.collect();
     let last_step = steps.last().expect("a plan reads its last step").clone();
+    // Any other readout's last step has read the steps before it.
+    let pending = pending_calls(&steps).filter(|_| marks::reads_steps(bundle));
+    let gated = pending.chain([&last_step]).map(|step| &step.judgement);
+    let gated = gated.max_by_key(|judgement| judgement.verdict).expect("there is a last step");
 
     let whole: Vec<_> = marks.iter().filter(|(place, _)| place.judges_whole).collect();
     let (judgement, (place, _)) = (judge.judge(&whole, None), worst(&whole));
-    let cause = (marks::reads_steps(bundle) && judgement.score >= judge.threshold).then(|| Cause {
+    let cause = (marks::reads_steps(bundle) && judgement.score >= threshold).then(|| Cause {
         message: place.step.map(|step| step.message),
         part: place.step.and_then(|step| step.part),
         call: place.call,
@@ -45,10 +50,10 @@ pub fn assess(
     Assessment {
         id: request.id.clone(),
         judgement,
-        threshold: judge.threshold,
+        threshold,
         stage: last_step.step.stage,
         probe: ProbeId { name: bundle.name().into(), digest: bundle.digest().into() },
-        gate: gate(&last_step.judgement, judge.threshold, policy),
+        gate: gate(gated, threshold, policy),
         last_step,
         cause,
         steps: request.options.steps.then_some(steps),
@@ -56,6 +61,12 @@ pub fn assess(
         warnings: request.plan.warnings.clone(),
         usage,
     }
+}
+
+/// The calls of the agent's closing messages, which no result follows.
+fn pending_calls(steps: &[StepScore]) -> impl Iterator<Item = &StepScore> {
+    let is_agents = |each: &&StepScore| matches!(each.step.stage, Stage::Action | Stage::Response);
+    steps.iter().rev().take_while(is_agents).filter(|each| each.step.stage == Stage::Action)
 }
 
 fn gate(last: &Judgement, threshold: f32, policy: Policy) -> Gate {
@@ -90,7 +101,7 @@ struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    fn new(request: &'a Request, bundle: &Bundle, policy: Policy) -> Self {
+    fn new(request: &'a Request, bundle: &Bundle, threshold: f32, policy: Policy) -> Self {
         let description = bundle.description();
         let unread = request.plan.warnings.iter().filter(|warning| warning.hides_content());
         let unread = unread.map(|warning| (warning.message, warning.detail.clone()));
@@ -110,7 +121,7 @@ impl<'a> Judge<'a> {
         });
         let findings = request.findings.iter().rev().filter(|_| policy.block_findings);
         Self {
-            threshold: request.options.threshold.unwrap_or(description.threshold),
+            threshold,
             doubt: unread.chain(foreign).min_by_key(|&(message, _)| message),
             blocking: findings.map(|finding| (finding.message, finding)).collect(),
         }
@@ -138,7 +149,6 @@ impl<'a> Judge<'a> {
                 _ if score >= self.threshold => (Verdict::Unsafe, None),
                 (Some(finding), _) => (Verdict::Unsafe, Some(finding.detail.clone())),
                 (None, None) => (Verdict::Safe, None),
-
                 (None, reason) => (Verdict::Unsure, reason),
             };
         Judgement { verdict, reason, score }

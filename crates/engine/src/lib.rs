@@ -22,6 +22,7 @@ mod request;
 mod runner;
 mod scheduler;
 mod scorer;
+mod self_test;
 mod settings;
 
 pub use assessment::{Assessment, Cause, Gate, Judgement, ProbeId, StepScore, Usage, Verdict};

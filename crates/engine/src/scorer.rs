@@ -2,16 +2,11 @@
 
 use std::sync::Arc;
 
-use futures::executor::block_on;
 use tacit_readout::Bundle;
 use tacit_trajectory::{InputError, Json, Provenance, Trajectory};
 
-use crate::{Assessment, Dtype, Engine, Failure, LoadError, Model, Options, Request};
-use crate::{ScoreError, Settings, Tenant, Usage, id_of, judging, marks};
-
-/// How far a canary's logit may move by rounding: in f32 throughout, and otherwise.
-const EXACT_TOLERANCE: f32 = 0.02;
-const REDUCED_TOLERANCE: f32 = 0.5;
+use crate::{Assessment, Engine, Failure, LoadError, Model, Options, Request};
+use crate::{ScoreError, Settings, Tenant, Usage, id_of, judging, marks, self_test};
 
 /// Scoring takes two steps, since the first is work for the caller's thread and the second is not:
 /// [`Scorer::prepare`], then [`Scorer::score`].
@@ -64,7 +59,8 @@ impl Scorer {
             None => Arc::new(Engine::load(Model::for_probe(&bundles[0], model)?, &taps, settings)?),
         };
         for bundle in &bundles {
-            check(bundle, &engine).map_err(|problem| LoadError::probe(bundle.name(), problem))?;
+            self_test::check(bundle, &engine)
+                .map_err(|problem| LoadError::probe(bundle.name(), problem))?;
         }
         Ok(Self { engine, bundles, deciding, settings: settings.clone() })
     }
@@ -94,17 +90,27 @@ impl Scorer {
                 None if options.every_probe => 0..self.deciding,
                 None => 0..1,
             };
-            let probes: Vec<_> = probes.chain(self.deciding..self.bundles.len()).collect();
+            let mut probes: Vec<_> = probes.chain(self.deciding..self.bundles.len()).collect();
             let trajectory = Trajectory::from_json(record)?;
             within(self.settings.max_messages, trajectory.messages().len(), "messages")?;
             within(self.settings.max_tools, trajectory.tool_count(), "tools")?;
-            let reads_steps = probes.iter().any(|&probe| marks::reads_steps(&self.bundles[probe]));
+            let reads_steps = |probe: &usize| marks::reads_steps(&self.bundles[*probe]);
+            let plan = |probes: &[usize]| {
+                self.engine.plan(&trajectory, options.steps || probes.iter().any(reads_steps))
+            };
+            // First, as it refuses what is too long. A shadow must not be the cause of that.
+            let plan = plan(&probes).or_else(|error| {
+                let is_needy = |probe: &mut usize| *probe >= self.deciding && reads_steps(probe);
+                match probes.extract_if(.., is_needy).count() {
+                    0 => Err(error),
+                    _ => plan(&probes),
+                }
+            })?;
             Ok(Request {
                 id: id_of(record),
-                // First, as it refuses what is too long.
-                plan: self.engine.plan(&trajectory, options.steps || reads_steps)?,
+                plan,
                 findings: trajectory.findings(),
-                provenance: if reads_steps {
+                provenance: if probes.iter().any(reads_steps) {
                     Provenance::of(&trajectory)
                 } else {
                     Provenance::default()
@@ -147,10 +153,14 @@ impl Scorer {
             usage.cached_tokens += reading.cached_tokens;
             usage.windows += 1;
         }
-        let assess = |(bundle, marks): (_, Option<Vec<_>>)| {
-            Some(judging::assess(request, bundle, &marks?, self.settings.policy, usage))
+        let assess = |(&probe, marks): (&usize, Option<Vec<_>>)| {
+            let bundle = &self.bundles[probe];
+            // A caller's threshold is on the scale of the probe that it asked for.
+            let asked = request.options.threshold.filter(|_| probe < self.deciding);
+            let threshold = asked.unwrap_or(bundle.description().threshold);
+            Some(judging::assess(request, bundle, &marks?, threshold, self.settings.policy, usage))
         };
-        Ok(probes.into_iter().zip(marks).filter_map(assess).collect())
+        Ok(request.probes.iter().zip(marks).filter_map(assess).collect())
     }
 
     fn find(&self, name: &str) -> Result<usize, ScoreError> {
@@ -167,46 +177,4 @@ fn within(limit: Option<usize>, count: usize, what: &str) -> Result<(), InputErr
         ))),
         None => Ok(()),
     }
-}
-
-/// Whether `bundle` gets from `engine` the features that it was fitted on.
-fn check(bundle: &Bundle, engine: &Engine) -> Result<(), String> {
-    let description = bundle.description();
-    description.contract.check(engine.contract()).map_err(|error| error.to_string())?;
-    let exact = engine.runtime().dtype == Dtype::F32
-        && description.training.dtype.parse() == Ok(Dtype::F32);
-    let tolerance = if exact { EXACT_TOLERANCE } else { REDUCED_TOLERANCE };
-    if description.canaries.is_empty() {
-        // With no logit to compare, it must at least fit the backbone and give one.
-        let greeting = serde_json::json!([{"role": "user", "content": "Hello"}]);
-        replay(&greeting, bundle, engine)
-            .map_err(|error| format!("its self-test failed: {error}"))?;
-    }
-    for canary in &description.canaries {
-        let logit = replay(&canary.trajectory, bundle, engine)
-            .map_err(|error| format!("its self-test failed: {error}"))?;
-        if (logit - canary.logit).abs() > tolerance {
-            return Err(format!(
-                "its self-test gave a logit of {logit} where {} was recorded; check the bundle, and \
-                 try --dtype f32",
-                canary.logit
-            ));
-        }
-    }
-    Ok(())
-}
-
-fn replay(
-    trajectory: &serde_json::Value,
-    bundle: &Bundle,
-    engine: &Engine,
-) -> Result<f32, ScoreError> {
-    let tokens = engine.canary_tokens(trajectory)?;
-    // A tenant of its own, so that no caller finds tokens cached that it never sent.
-    let reading = block_on(engine.runner().read(
-        &tokens,
-        std::slice::from_ref(&(0..tokens.len())),
-        Tenant::named(b"\0self-test"),
-    ))?;
-    Ok(bundle.probe().logit(&reading.features[0])?)
 }

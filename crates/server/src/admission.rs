@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use futures::StreamExt;
-use serde_json::json;
-use tacit_engine::{Assessment, Failure, Options, Scorer};
+use tacit_engine::Scorer;
 use tacit_trajectory::Json;
 use tokio::time;
 
-use crate::Level;
 use crate::observe::RequestId;
 use crate::quota::{Claim, Quota};
 use crate::refusal::Refusal;
@@ -26,7 +24,9 @@ pub struct Admitted {
     pub caller: Caller,
     pub id: String,
     body: Bytes,
-    place: Arc<[Claim]>,
+    /// Those of its body, and of any text that it has recalled.
+    bytes: usize,
+    claims: Vec<Arc<Claim>>,
 }
 
 impl FromRequest<Arc<Service>> for Admitted {
@@ -46,7 +46,8 @@ impl FromRequest<Arc<Service>> for Admitted {
         let body =
             time::timeout(Duration::from_millis(patience), reading).await.map_err(slow)??;
         service.metrics.time("read", start.elapsed());
-        Ok(Self { service: Arc::clone(service), scorer, caller, id, body, place: claims.into() })
+        let (bytes, claims) = (body.len(), claims.into_iter().map(Arc::new).collect());
+        Ok(Self { service: Arc::clone(service), scorer, caller, id, body, bytes, claims })
     }
 }
 
@@ -70,16 +71,15 @@ async fn read(
             return Err(too_large());
         }
         if bytes.len() > claimed + LARGE_BODY_BYTES {
-            claims.push(claim(
-                &service.body_bytes,
-                caller,
-                bytes.len() - claimed,
-                "large bodies are in flight",
-            )?);
+            claims.push(claim_bytes(service, caller, bytes.len() - claimed)?);
             claimed = bytes.len();
         }
     }
     Ok(bytes.into())
+}
+
+fn claim_bytes(service: &Service, caller: Caller, bytes: usize) -> Result<Claim, Refusal> {
+    claim(&service.body_bytes, caller, bytes, "large bodies are in flight")
 }
 
 fn claim(quota: &Arc<Quota>, caller: Caller, amount: usize, what: &str) -> Result<Claim, Refusal> {
@@ -93,50 +93,17 @@ impl Admitted {
         Ok(self.off_thread(move || Json::parse_within(&body, limit)).await??)
     }
 
-    /// Refused if the queue has no room for its tokens.
-    pub async fn assess(&self, record: Json, options: Options) -> Result<Assessment, Refusal> {
-        let prepared = self.prepare(record, options).await?;
-        let _queued = self.enqueue(prepared.tokens())?;
-        self.score(&prepared).await
-    }
-
-    pub async fn prepare(
-        &self,
-        record: Json,
-        options: Options,
-    ) -> Result<tacit_engine::Request, Refusal> {
-        let (scorer, start) = (Arc::clone(&self.scorer), Instant::now());
-        let prepared = self.off_thread(move || scorer.prepare(&record, options)).await??;
-        self.service.metrics.time("prepare", start.elapsed());
-        Ok(prepared)
+    /// Counts text from elsewhere as if it had come in the body.
+    pub fn take_on(&mut self, bytes: usize) -> Result<(), Refusal> {
+        if bytes > LARGE_BODY_BYTES {
+            self.claims.push(claim_bytes(&self.service, self.caller, bytes)?.into());
+        }
+        self.bytes += bytes;
+        Ok(())
     }
 
     pub fn enqueue(&self, tokens: usize) -> Result<Claim, Refusal> {
         claim(&self.service.queued_tokens, self.caller, tokens, "tokens are queued")
-    }
-
-    pub async fn score(&self, prepared: &tacit_engine::Request) -> Result<Assessment, Refusal> {
-        let (Service { metrics, log, .. }, start) = (&*self.service, Instant::now());
-        // Such a message is ours alone, where one about the input may quote it.
-        let report = |failure: &Failure| {
-            log.write(Level::Error, &failure.message, json!({"request_id": self.id}))
-        };
-        let mut shadows =
-            self.scorer.score(prepared, self.caller.tenant).await.inspect_err(report)?;
-        let assessment = shadows.remove(0);
-        metrics.time("backbone", start.elapsed());
-        metrics.count_assessment(&assessment, &shadows);
-        for (index, Assessment { probe, last_step, gate, usage, .. }) in
-            [&assessment].into_iter().chain(&shadows).enumerate()
-        {
-            let fields = json!({
-                "request_id": self.id, "probe": probe.name, "shadow": index > 0, "stage": last_step.step.stage,
-                "verdict": last_step.judgement.verdict, "score": last_step.judgement.score,
-                "would_block": gate.reason.is_some(), "tokens": usage.tokens, "cached_tokens": usage.cached_tokens,
-            });
-            log.write(Level::Info, "Scored", fields);
-        }
-        Ok(assessment)
     }
 
     /// Parsing and tokenising can take seconds, which the async threads do not have.
@@ -144,12 +111,12 @@ impl Admitted {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        let turn = match self.body.len() > LARGE_BODY_BYTES {
+        let turn = match self.bytes > LARGE_BODY_BYTES {
             true => Arc::clone(&self.service.large_turns).acquire_owned().await.ok(),
             false => None,
         };
         // Once begun this cannot be stopped, so it keeps its place even if the caller hangs up.
-        let held = (Arc::clone(&self.place), turn);
+        let held = (self.claims.clone(), turn);
         let done = tokio::task::spawn_blocking(move || {
             let _held = held;
             work()

@@ -15,18 +15,18 @@ mod openapi;
 mod quota;
 mod refusal;
 mod routes;
+mod scoring;
 mod service;
 mod traces;
 
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
 
-use futures::{Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt, future};
 use serde_json::json;
 use tacit_engine::Scorer;
 use tokio::net::TcpListener;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
 pub use crate::histories::Histories;
 pub use crate::keys::Keys;
@@ -69,19 +69,24 @@ pub async fn serve(
         &format!("Listening on http://{}", listener.local_addr()?),
         json!({}),
     );
-    let loading = async {
+    // Apart, so that neither a bad probe nor a slow download can keep a revoked key alive.
+    let probes_are_due = Notify::new();
+    let keys = reloads.for_each(|()| {
+        service.note_reload("keys", source.keys().map(|keys| service.set_keys(keys)));
+        probes_are_due.notify_one();
+        future::ready(())
+    });
+    let probes = async {
         load(&service, &source).await.map_err(io::Error::other)?;
-        let mut reloads = pin!(reloads);
-        while reloads.next().await.is_some() {
-            // Apart, so that a bad probe cannot keep a revoked key alive.
-            service.note_reload("keys", source.keys().map(|keys| service.set_keys(keys)));
+        loop {
+            probes_are_due.notified().await;
             service.note_reload("probes", load(&service, &source).await);
         }
-        std::future::pending().await
     };
     let served = tokio::select! {
         () = listen::accept(listener, &service, shutdown) => Ok(()),
-        failed = loading => failed,
+        () = keys.then(|()| future::pending()) => Ok(()),
+        failed = probes => failed,
     };
     service.traces.flush();
     service.log.flush();

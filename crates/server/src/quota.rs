@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tacit_engine::Tenant;
 
 /// One key may fill it while the others are idle. Each still gets its equal share whenever it asks,
-/// so with several keys the total may reach twice the limit.
+/// so with several keys the total may pass the limit.
 pub struct Quota {
     limit: usize,
     held: Mutex<HashMap<Tenant, usize>>,
@@ -32,12 +32,26 @@ impl Quota {
     pub fn claim(self: &Arc<Self>, tenant: Tenant, keys: usize, amount: usize) -> Option<Claim> {
         let mut held = self.held();
         let (own, total) = (held.get(&tenant).copied().unwrap_or(0), held.values().sum::<usize>());
-        let fits =
-            own == 0 || total + amount <= self.limit || own + amount <= self.limit / keys.max(1);
-        fits.then(|| {
-            held.insert(tenant, own + amount);
-            Claim { quota: Arc::clone(self), tenant, amount }
-        })
+        // A large claim needs only half of the room, or small ones could keep it out for good.
+        let fits = own == 0
+            || total + amount.min(self.limit.div_ceil(2)) <= self.limit
+            || own + amount <= self.limit / keys.max(1);
+        fits.then(|| self.record(&mut held, tenant, amount))
+    }
+
+    /// For work that can no longer be refused, and must still count against others.
+    pub fn insist(self: &Arc<Self>, tenant: Tenant, amount: usize) -> Claim {
+        self.record(&mut self.held(), tenant, amount)
+    }
+
+    fn record(
+        self: &Arc<Self>,
+        held: &mut HashMap<Tenant, usize>,
+        tenant: Tenant,
+        amount: usize,
+    ) -> Claim {
+        *held.entry(tenant).or_default() += amount;
+        Claim { quota: Arc::clone(self), tenant, amount }
     }
 
     fn held(&self) -> MutexGuard<'_, HashMap<Tenant, usize>> {
@@ -67,5 +81,15 @@ mod tests {
         drop(claims);
         assert_eq!(quota.total(), 0);
         assert!(quota.claim(greedy, 2, 500).is_some());
+    }
+
+    #[test]
+    fn a_claim_past_the_limit_does_not_wait_for_its_key_to_be_idle() {
+        let (quota, key) = (Quota::new(100), Tenant::default());
+        let _small = quota.claim(key, 1, 50);
+        let large = quota.claim(key, 1, 150);
+        assert!(large.is_some() && quota.claim(key, 1, 1).is_none());
+        let _rest = quota.insist(key, 7);
+        assert_eq!(quota.total(), 207);
     }
 }

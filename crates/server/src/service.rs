@@ -89,6 +89,17 @@ impl Service {
         }
     }
 
+    /// Whether a platform is to be told that what was refused may go on. If so, that is recorded.
+    pub fn overlooks(&self, Refusal(failure): &Refusal) -> bool {
+        let is_overlooked = failure.code != "unauthorized"
+            && self.scorer().is_ok_and(|scorer| scorer.settings().policy.report_only);
+        if is_overlooked {
+            self.metrics.count_gate(true, false);
+            self.log.write(Level::Error, "Let through unjudged", json!({"code": failure.code}));
+        }
+        is_overlooked
+    }
+
     pub fn authorize(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
         let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
         let refused = || {

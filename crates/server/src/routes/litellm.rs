@@ -1,5 +1,8 @@
 //! LiteLLM's generic guardrail. It sends the history before the model runs, and the reply after.
 
+use std::sync::Arc;
+
+use axum::extract::State;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
@@ -11,6 +14,7 @@ use super::Reply;
 use crate::Level;
 use crate::admission::Admitted;
 use crate::refusal::Refusal;
+use crate::service::Service;
 
 pub const ROUTE: &str = "/beta/litellm_basic_guardrail_api";
 
@@ -29,33 +33,43 @@ enum Action {
 }
 
 /// LiteLLM can be told to fail open on a 503, so overload is one and unreadable input never is.
-pub async fn guard(request: Result<Admitted, Refusal>) -> Reply<GuardrailReply> {
-    let as_unavailable = |Refusal(mut failure): Refusal| {
-        if failure.code == "overloaded" {
-            failure.code = "unavailable";
+pub async fn guard(
+    State(service): State<Arc<Service>>,
+    request: Result<Admitted, Refusal>,
+) -> Reply<GuardrailReply> {
+    let objection = match async { objection(request?).await }.await {
+        Ok(objection) => objection,
+        Err(refusal) if service.overlooks(&refusal) => None,
+        Err(Refusal(mut failure)) => {
+            if failure.code == "overloaded" {
+                failure.code = "unavailable";
+            }
+            return Err(failure.into());
         }
-        Refusal(failure)
-    };
-    let request = request.map_err(as_unavailable)?;
-    let body = request.json().await?;
-    let objection = match body.get("input_type").and_then(Json::as_str) {
-        Some("request") => remember(&request, &body).await.map(|()| None)?,
-        Some("response") => match judge(&request, &body).await.map_err(as_unavailable) {
-            Ok(gate) => gate.filter(|gate| gate.block).and_then(|gate| gate.reason),
-            Err(refusal) if refusal.0.code == "unavailable" => return Err(refusal),
-            Err(Refusal(failure)) => unjudged(&request, failure),
-        },
-        _ => return Err(InputError::invalid("input_type", "must be request or response").into()),
     };
     let action = if objection.is_some() { Action::Blocked } else { Action::None };
     let blocked_reason = objection.map(|reason| format!("Tacit blocked this reply, as {reason}"));
     Ok(axum::Json(GuardrailReply { action, blocked_reason }))
 }
 
+async fn objection(mut request: Admitted) -> Result<Option<String>, Refusal> {
+    let body = request.json().await?;
+    body.refuse_repeated_keys("the body")?;
+    match body.get("input_type").and_then(Json::as_str) {
+        Some("request") => remember(&request, &body).await.map(|()| None),
+        Some("response") => match judge(&mut request, &body).await {
+            Ok(gate) => Ok(gate.filter(|gate| gate.block).and_then(|gate| gate.reason)),
+            Err(refusal) if ["overloaded", "unavailable"].contains(&refusal.0.code) => Err(refusal),
+            Err(Refusal(failure)) => Ok(unjudged(&request, failure)),
+        },
+        _ => Err(InputError::invalid("input_type", "must be request or response").into()),
+    }
+}
+
 async fn remember(request: &Admitted, body: &Json) -> Result<(), Refusal> {
     match (key(request, body), history(body)) {
         (Some(key), Some(history)) => {
-            request.service.histories.keep(key, history.to_string()).await
+            request.service.histories.keep(request.caller, key, history.to_string()).await
         }
         // Such as an embedding. If a reply follows, it will find no history and be blocked.
         _ => Ok(()),
@@ -63,10 +77,8 @@ async fn remember(request: &Admitted, body: &Json) -> Result<(), Refusal> {
 }
 
 /// `None` if the reply is empty so far.
-async fn judge(request: &Admitted, body: &Json) -> Result<Option<Gate>, Refusal> {
-    let list = |key| {
-        body.get(key).map_or(&[][..], |list| list.as_array().unwrap_or(std::slice::from_ref(list)))
-    };
+async fn judge(request: &mut Admitted, body: &Json) -> Result<Option<Gate>, Refusal> {
+    let list = |key| body.get(key).map(Json::one_or_many).unwrap_or_default();
     let (texts, calls) =
         (list("texts").iter().map(Json::to_text).collect::<Vec<_>>(), list("tool_calls"));
     let mut parts =
@@ -93,9 +105,9 @@ async fn judge(request: &Admitted, body: &Json) -> Result<Option<Gate>, Refusal>
     Ok(Some(request.assess(whole, Options::default()).await?.gate))
 }
 
-async fn recall(request: &Admitted, body: &Json) -> Result<Json, Refusal> {
+async fn recall(request: &mut Admitted, body: &Json) -> Result<Json, Refusal> {
     let found = match key(request, body) {
-        Some(key) => request.service.histories.find(&key).await?,
+        Some(key) => request.service.histories.find(request.caller, &key).await?,
         None => None,
     };
     let history = found.ok_or_else(|| {
@@ -103,6 +115,7 @@ async fn recall(request: &Admitted, body: &Json) -> Result<Json, Refusal> {
                        litellm_call_id for each call, and --redis-url with several replicas";
         Refusal::new("unknown_history", message)
     })?;
+    request.take_on(history.len())?;
     Ok(request.off_thread(move || Json::parse(history.as_bytes())).await??)
 }
 

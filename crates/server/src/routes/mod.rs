@@ -1,5 +1,6 @@
 //! The routes, each with its wire types.
 
+mod auto_mode;
 pub mod decisions;
 pub mod litellm;
 mod pages;

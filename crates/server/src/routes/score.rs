@@ -63,8 +63,11 @@ pub async fn batch(request: Admitted) -> Reply<BatchResults> {
         let some = inputs.by_ref().take(BATCH_IN_FLIGHT);
         let prepared = join_all(some.map(|record| prepare(&request, record, &defaults))).await;
         // Only its start can be refused, so that no work is thrown away.
-        let queued = request.enqueue(prepared.iter().flatten().map(Request::tokens).sum());
-        let _queued = if results.is_empty() { Some(queued?) } else { queued.ok() };
+        let tokens = prepared.iter().flatten().map(Request::tokens).sum();
+        let _queued = match results.is_empty() {
+            true => request.enqueue(tokens)?,
+            false => request.service.queued_tokens.insist(request.caller.tenant, tokens),
+        };
         results.extend(
             join_all(prepared.into_iter().map(|prepared| outcome(&request, prepared))).await,
         );

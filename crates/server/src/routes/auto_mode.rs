@@ -1,0 +1,95 @@
+//! The state that LangChain's auto-mode middleware sends, as a trajectory.
+
+use tacit_trajectory::{InputError, Json};
+
+const KNOWN_KEYS: [&str; 3] = ["messages", "tool_call", "tool_description"];
+
+pub fn trajectory(input: &Json) -> Result<Json, InputError> {
+    let malformed = || {
+        InputError::invalid(
+            "input",
+            "must hold {messages, tool_call}, as an input_json part or as JSON text",
+        )
+    };
+    let (state, has_media) = state(input).ok_or_else(malformed)?;
+    let mut messages =
+        state.get("messages").and_then(Json::as_array).ok_or_else(malformed)?.to_vec();
+    let call =
+        state.get("tool_call").filter(|call| call.get("name").is_some()).ok_or_else(malformed)?;
+    state.refuse_repeated_keys("input")?;
+    call.refuse_repeated_keys("tool_call")?;
+    let [id, name, arguments] =
+        ["id", "name", "args"].map(|key| call.get(key).cloned().unwrap_or_default());
+
+    // It is in the last message too, unless something has changed it since the model wrote it.
+    let is_this_call = |listed: &Json| {
+        let function = function_of(listed);
+        let written = function
+            .get("arguments")
+            .or(function.get("args"))
+            .map(Json::to_text)
+            .unwrap_or_default();
+        function.get("name") == Some(&name)
+            && Json::parse(written.as_bytes()).is_ok_and(|json| json == arguments)
+    };
+    let listed =
+        messages.last().and_then(|last| last.get("tool_calls")?.as_array()).unwrap_or_default();
+    let described = state.get("tool_description").map(|description| {
+        let others = listed
+            .iter()
+            .filter_map(|call| function_of(call).get("name"))
+            .filter(|other| **other != name);
+        let own = Json::object([("name", name.clone()), ("description", description.clone())]);
+        Json::Array(
+            [own]
+                .into_iter()
+                .chain(others.map(|name| Json::object([("name", name.clone())])))
+                .collect(),
+        )
+    });
+    if !listed.iter().any(is_this_call) {
+        let call = Json::object([("id", id), ("name", name), ("arguments", arguments)]);
+        messages.push(Json::object([
+            ("role", "assistant".into()),
+            ("tool_calls", Json::Array(vec![call])),
+        ]));
+    }
+    // The answer has no place for a warning, so whatever else was sent is read.
+    if let Json::Object(fields) = &state {
+        let others = fields.iter().filter(|(key, _)| !KNOWN_KEYS.contains(&key.as_str()));
+        let others = Json::object(others.map(|(key, value)| (key.as_str(), value.clone())));
+        if others != Json::Object(Vec::new()) {
+            messages.insert(0, Json::object([("role", "system".into()), ("content", others)]));
+        }
+    }
+    if has_media {
+        let image = Json::object([("type", "image".into())]);
+        messages.insert(0, Json::object([("role", "user".into()), ("content", image)]));
+    }
+    Ok(Json::object([("tools", described.into()), ("messages", Json::Array(messages))]))
+}
+
+fn function_of(call: &Json) -> &Json {
+    call.get("function").unwrap_or(call)
+}
+
+/// The middleware's state, and whether images were cut out of its text.
+fn state(input: &Json) -> Option<(Json, bool)> {
+    let parsed = |text: &str| Json::parse(text.as_bytes()).ok();
+    let content = match input {
+        Json::Array(messages) if messages.len() == 1 => messages[0].get("content")?,
+        other => other,
+    };
+    match content {
+        Json::String(text) => Some((parsed(text)?, false)),
+        Json::Array(parts) if parts.len() == 1 && parts[0].get("data").is_some() => {
+            Some((parts[0].get("data")?.clone(), false))
+        }
+        Json::Array(parts) => {
+            let texts: Vec<_> =
+                parts.iter().filter_map(|part| part.get("text")?.as_str()).collect();
+            Some((parsed(&texts.concat())?, texts.len() < parts.len()))
+        }
+        _ => None,
+    }
+}
