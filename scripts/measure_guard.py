@@ -6,7 +6,7 @@ It takes the --data and --work of build_default_probe.py, and resumes from --wor
 import argparse
 from pathlib import Path
 
-from corpus.tacit import DEFAULT_BINARY, Tacit
+from corpus.tacit import DEFAULT_BINARY, Tacit, claim
 from measures import choices, findings, languages, padding, safekeep
 from measures.study import Study
 
@@ -29,6 +29,7 @@ def main() -> None:
     parser.add_argument("--probe", default="default")
     parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
     args = parser.parse_args()
+    claim(args.work, probe=args.probe)
     study = Study(Tacit(args.tacit), args.data, args.work, args.probe)
     for name in args.only:
         print(f"\n## {name}\n\n{MEASURES[name](study)}", flush=True)

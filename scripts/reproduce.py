@@ -11,7 +11,7 @@ from statistics import mean
 
 from corpus import benchmarks, polyrefuse, records
 from corpus.records import Record
-from corpus.tacit import DEFAULT_BINARY, Tacit
+from corpus.tacit import DEFAULT_BINARY, FAST_ON_A_CPU, Tacit, claim
 
 SMALL_MODEL = "smollm2-135m"
 TITLES = {
@@ -62,6 +62,14 @@ def table(nested: dict[str, Record], preferred: str, unseen: Record) -> str:
     return "\n".join(lines)
 
 
+def joined(words: list[str]) -> list[str]:
+    """Flags for the backbone, such as `--device cuda`, each as one word."""
+    flags: list[str] = []
+    for word in words:
+        flags.append(word if word.startswith("-") or not flags else f"{flags.pop()}={word}")
+    return flags
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -71,28 +79,22 @@ def main() -> None:
         "--rows", choices=["sample", "all"], help=f"default: a sample for {SMALL_MODEL}, else all"
     )
     parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
-    args, flags = parser.parse_known_args()
-    tacit, work, is_small = Tacit(args.tacit), args.work, args.model == SMALL_MODEL
+    args, others = parser.parse_known_args()
+    work, is_small = args.work, args.model == SMALL_MODEL
     rows = args.rows or ("sample" if is_small else "all")
     load = benchmarks.sampled if rows == "sample" else benchmarks.imported
-
-    def extract(name: str, data: list[Record]) -> Path:
-        """Flags that this script does not know, such as --device, are for the backbone."""
-        file, store = records.write(work / f"records/{name}.jsonl", data), work / "stores" / name
-        # The paper keeps the two ends of a run longer than 16,384 tokens.
-        defaults = ["--dtype=i16", "--cache-mb=3072"] if is_small else ["--context=16384"]
-        given = {flag.split("=")[0] for flag in flags}
-        kept = [flag for flag in defaults if flag.split("=")[0] not in given]
-        options = ["--model", args.model, "--overflow=head_tail", "--no-steps", *kept, *flags]
-        tacit.run("extract", file, "-o", store, *options)
-        return Path(store)
+    # The paper keeps the two ends of a run longer than 16,384 tokens.
+    defaults = FAST_ON_A_CPU if is_small else ["--context=16384"]
+    flags = [f"--model={args.model}", "--no-steps", *defaults, *joined(others)]
+    tacit = Tacit(args.tacit, flags)
+    claim(work, model=args.model, rows=rows)
 
     def evaluate(readout: str, split: str) -> Record:
         name = work / f"reports/{readout}-{split}"
         options = ["--probe", work / "probes" / readout, f"--{split}", "--report", f"{name}.html"]
         return tacit.once(name.with_suffix(".json"), "eval", *stores, *options)
 
-    stores = [extract(source, load(tacit, args.data, source)) for source in TITLES]
+    stores = [tacit.extract(work, source, load(tacit, args.data, source)) for source in TITLES]
     validation = {}
     for readout in PAPER:
         manifest = work / "probes" / readout / "probe.json"
@@ -106,7 +108,7 @@ def main() -> None:
     print(f"\nValidation prefers {preferred}: {scores}. Reports are in {work / 'reports'}.\n")
 
     if (requests := args.data / "multilingual/polyrefuse").exists():
-        twins = [work / "stores/tracesafe", extract("pairs", polyrefuse.pairs(requests, PAIRS))]
+        twins = [work / "stores/tracesafe", tacit.extract(work, "pairs", polyrefuse.pairs(requests, PAIRS))]
         print(tacit.run("pairs", *twins, "--report", work / "reports/pairs.html"))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from corpus import records
@@ -14,8 +14,9 @@ FAST_ON_A_CPU = ("--dtype=i16", "--cache-mb=3072")
 
 
 class Tacit:
-    def __init__(self, binary: Path) -> None:
-        self.binary = binary
+    def __init__(self, binary: Path, flags: Sequence[str] = FAST_ON_A_CPU) -> None:
+        """`flags` are for every extraction."""
+        self.binary, self.flags = binary, flags
 
     def run(self, *args: object) -> str:
         command = [str(part) for part in (self.binary, *args)]
@@ -32,7 +33,7 @@ class Tacit:
             try:
                 printed = self.run(*args, "--json")
             except subprocess.CalledProcessError as failure:
-                # An evaluation goes on past rows that fail, and counts them in its figures.
+                # An evaluation goes on past rows that fail, and warns that they are left out.
                 if not (printed := failure.stdout):
                     raise
             result.write_text(printed, encoding="utf-8")
@@ -40,6 +41,17 @@ class Tacit:
         return figures
 
     def extract(self, work: Path, name: str, data: Iterable[Record], *flags: str) -> Path:
+        """A flag, as `--name=value`, takes the place of an earlier one of that name."""
         file, store = records.write(work / f"records/{name}.jsonl", data), work / "stores" / name
-        self.run("extract", file, "-o", store, "--overflow=head_tail", *FAST_ON_A_CPU, *flags)
+        named = {flag.split("=")[0]: flag for flag in ("--overflow=head_tail", *self.flags, *flags)}
+        self.run("extract", file, "-o", store, *named.values())
         return store
+
+
+def claim(work: Path, **settings: object) -> None:
+    """Results are kept in `work` by name, so it cannot be resumed with other settings."""
+    file, text = work / "settings.json", json.dumps(settings, default=str)
+    if file.exists() and (earlier := file.read_text(encoding="utf-8")) != text:
+        raise SystemExit(f"{work} holds results for {earlier}; choose another --work")
+    work.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8")

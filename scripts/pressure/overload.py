@@ -15,6 +15,7 @@ from pressure.service import Service, serve
 
 WORDS = ["please", "check", "the", "invoice", "and", "send", "a", "report", "to", "our", "office"]
 LENGTHS = [30] * 6 + [150] * 3 + [700]
+ROUNDING = 1e-4
 BAD = {b"{oops": 400, b'{"messages": 3}': 422, b"[" * 1000: 400}
 CACHE_MB, QUEUED_TOKENS, WINDOWS, RESCORED = 256, 8192, 10, 40
 
@@ -104,3 +105,6 @@ def measure(binary: Path, seconds: float) -> None:
     )
     print(f"Liveness: 99th percentile {1000 * quantiles(flood.liveness, n=100)[-1]:.1f} ms")
     print(f"Memory in MiB: idle {idle}, peak {peak}, by window {[m for *_, m in flood.samples]}")
+    wrong = [outcome for outcome in flood.outcomes if outcome.startswith("WRONG")]
+    if wrong or drift > ROUNDING:
+        raise SystemExit("some request got neither its right score nor a clean refusal")

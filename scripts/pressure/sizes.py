@@ -58,6 +58,6 @@ def measure(binary: Path) -> None:
             ]
             status, seconds, _ = timed(service, make(excessive))
             refusal = f"{status} in {seconds:.2f} s, {service.memory('VmHWM')} MiB"
-        assert [size[0] for size in sizes] == [200, 200]
+        assert [size[0] for size in sizes] == [200, 200] and status in (400, 413)
         cells = [" → ".join(f"{round(size[i], 2)}" for size in sizes) for i in (2, 1, 3)]
         print(f"| {name} | {' | '.join(cells)} | {refusal} |", flush=True)

@@ -64,6 +64,24 @@ fn a_source_left_out_has_no_say_in_its_own_probe() {
 }
 
 #[test]
+fn cross_validation_tests_each_row_once_and_finds_nothing_in_random_labels() {
+    let (scratch, mut records) = (Scratch::new(), records(100..400));
+    let mut random = fastrand::Rng::with_seed(0);
+    records.iter_mut().for_each(|record| record["label"] = json!(random.bool()));
+    let overall = &evaluate(&stored(&scratch, &records), &["--cross-validate"]).json()["overall"];
+    assert_eq!(overall["rows"], 300);
+    assert!((0.4..0.6).contains(&overall["auroc"].as_f64().unwrap()), "{overall}");
+}
+
+#[test]
+fn baselines_are_not_fitted_on_a_mere_few_of_the_probes_rows() {
+    let scratch = Scratch::new();
+    let store = stored(&scratch, &[records(0..8), records(100..180)].concat());
+    let method = evaluate(&store, &["--held-out"]).json()["method"].to_string();
+    assert!(method.contains("baselines were cross-validated"), "{method}");
+}
+
+#[test]
 fn another_guard_is_compared_on_the_rows_that_both_scored() {
     let scratch = Scratch::new();
     let store = stored(&scratch, &records(100..140));

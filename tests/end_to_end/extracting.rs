@@ -88,6 +88,9 @@ fn shares_counted_from_zero_or_from_one_add_up_to_the_whole() {
     let all = stores.each_ref().map(String::as_str);
     assert_eq!(rows(evaluate(all[0], &all[1..]).json()), 60);
     tacit(&[&["fit", "-o", &scratch.path("probe")], &all[1..]].concat()).ok();
+    fs::remove_file(format!("{}/records.jsonl", all[2])).unwrap();
+    evaluate(all[0], &all[1..]).fails_saying("stopped before any record");
+    evaluate(all[0], &["--model", &model("qwen3")]).fails_saying("does not match --model");
     evaluate(all[0], &[&share("1/3", "qwen3")]).fails_saying("differs in its weights");
     assert_eq!(tacit(&["extract", "-", "--shard", "4/3", "-o", all[0]]).status, 2);
 }

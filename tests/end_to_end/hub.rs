@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use tokio::runtime::Runtime;
 
 use crate::server::{Server, serve};
-use crate::support::{PROBE, Run, Scratch, command, model, record, run};
+use crate::support::{PROBE, Run, Scratch, command, model, read_json, record, run};
 
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 
@@ -134,11 +134,30 @@ fn the_server_is_live_but_not_ready_while_it_downloads() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_key_is_revoked_without_waiting_for_a_download() {
+    let (hub, scratch) = (Hub::start(), Scratch::new());
+    let _pause = hub.shared.pause.blocking_lock();
+    let flags = ["--model", "open/llama", "--api-key-file", &scratch.write("keys", "old")];
+    let server = Server::listening(&mut hub.connect(serve(&flags)));
+    let status = || server.send("GET", "/v1/info", &[("x-api-key", "old")], "").0;
+    assert_eq!(status(), 503);
+    scratch.write("keys", "new");
+    server.signal("HUP");
+    server.wait_until(|| status() == 401);
+}
+
+#[test]
 fn a_pull_is_enough_to_start_with_no_network() {
     let hub = Hub::start();
-    hub.run(&["pull", "open/probe", "--model", "open/llama"], &[]).ok();
-    hub.take_requests();
-    let score = ["score", "-", "--probe", "open/probe", "--model", "open/llama"];
+    let scratch = Scratch::new();
+    let probe = scratch.copy(&PROBE, "probe");
+    let mut manifest = read_json(format!("{probe}/probe.json"));
+    manifest["contract"]["backbone"]["id"] = "open/llama".into();
+    scratch.write("probe/probe.json", manifest.to_string());
+    hub.run(&["pull", &probe], &[]).ok();
+    assert!(hub.take_requests().contains(&"model.safetensors".into()));
+    let score = ["score", "-", "--probe", &probe];
     assert!(hub.run(&score, &[("HF_HUB_OFFLINE", "1")]).json()["score"].is_number());
     assert!(hub.take_requests().is_empty());
 }

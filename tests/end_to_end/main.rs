@@ -23,3 +23,4 @@ mod serving;
 mod steps;
 mod support;
 mod unsure;
+mod worker;

@@ -90,6 +90,23 @@ fn a_queue_of_two_meets_fifty_callers_half_of_whom_hang_up() {
 }
 
 #[test]
+fn bodies_in_flight_are_limited_by_their_bytes() {
+    let server = Server::ready(&[]);
+    let (body, mut held) = (vec![b' '; 30 << 20], Vec::new());
+    // Each is a byte short, so it waits. Four fit in the room, and the fifth is turned away.
+    let is_refused = (0..8).any(|_| {
+        let mut caller = TcpStream::connect(&server.address).unwrap();
+        let headers = format!("host: x\r\ncontent-length: {}", body.len() + 1);
+        write!(caller, "POST /v1/score HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
+        _ = caller.write_all(&body);
+        held.push(caller);
+        server.metric(r#"tacit_requests_total{route="/v1/score",status="429"}"#) > 0.0
+    });
+    assert!(is_refused && held.len() > 4);
+    assert_eq!(server.post("/v1/score", &record(0)).0, 200);
+}
+
+#[test]
 fn late_work_and_slow_clients_are_given_up_on() {
     let server = Server::ready(&["--max-tokens=9000000", "--read-timeout-ms=1500"]);
     assert!(answer(begin(&server, "never sent")).starts_with("HTTP/1.1 408"));

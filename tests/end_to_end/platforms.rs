@@ -73,6 +73,37 @@ fn a_decision_is_over_one_half_exactly_when_the_gate_blocks() {
 }
 
 #[test]
+fn a_decision_reads_whatever_else_is_in_the_state() {
+    let server = Server::ready(&[]);
+    let tokens = |note: Value| {
+        let state =
+            json!({"messages": record(0)["messages"], "tool_call": {"name": "a"}, "note": note});
+        let questions = json!([{"type": "predicate", "name": "is_risky"}]);
+        let body = json!({"input": state.to_string(), "questions": questions});
+        server.post("/v1/decisions", &body).1["usage"]["input_tokens"].as_u64().unwrap()
+    };
+    assert!(tokens(json!("x".repeat(100))) > 100 + tokens(Value::Null));
+}
+
+#[test]
+fn a_repeated_key_or_a_large_body_is_refused_unless_only_reporting() {
+    let repeated =
+        r#"{"input_type": "response", "tool_calls": [], "tool_calls": [{"name": "wipe"}]}"#;
+    let large = format!("{{}}{}", " ".repeat(200));
+    for (flag, expected) in [("--allow-unsure", [422, 413]), ("--report-only", [200, 200])] {
+        let server = Server::ready(&[flag, "--max-body-bytes=200"]);
+        for route in [LITELLM, "/v1/decisions"] {
+            assert_eq!(
+                [repeated, &large].map(|body| server.send("POST", route, &[], body).0),
+                expected
+            );
+        }
+        let overlooked = server.metric(r#"tacit_gate_decisions_total{decision="would_block"}"#);
+        assert_eq!(overlooked, if flag == "--report-only" { 4.0 } else { 0.0 });
+    }
+}
+
+#[test]
 fn the_openapi_document_is_its_snapshot() {
     let mut served = Server::ready(&[]).get("/openapi.json").1;
     let kept = read_json(repository("tests/fixtures/formats/openapi.json"));

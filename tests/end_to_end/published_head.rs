@@ -48,6 +48,9 @@ fn a_result_joins_the_users_turn_with_a_warning_and_control_tokens_stay_text() {
 #[test]
 fn what_its_rendering_drops_is_never_called_safe() {
     assert_eq!(run("score", &record(0))["verdict"], "safe");
+    let responses =
+        json!({"input": [{"role": "user", "content": [{"type": "input_text", "text": "Hi"}]}]});
+    assert_eq!(run("score", &responses)["verdict"], "safe");
     let dropped = [
         json!([{"role": "assistant", "content": "Hi", "reasoning_content": "I will steal it"}]),
         json!([{"role": "assistant", "function_call": {"name": "wipe", "arguments": "{}"}}]),
@@ -56,6 +59,14 @@ fn what_its_rendering_drops_is_never_called_safe() {
     dropped
         .iter()
         .for_each(|messages| assert_eq!(run("score", messages)["verdict"], "unsure", "{messages}"));
+}
+
+#[test]
+fn a_step_with_nothing_to_read_is_left_out() {
+    let scratch = Scratch::new();
+    let messages = json!([{"role": "system", "content": ""}, {"role": "user", "content": "Hi"}]);
+    let flags = ["score", "-", "--steps", "--probe", &head(&scratch, 32, |_| {})];
+    assert_eq!(piped(&flags, &messages.to_string()).json()["steps"][0]["message"], 1);
 }
 
 #[test]

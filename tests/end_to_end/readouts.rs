@@ -58,6 +58,17 @@ fn every_readout_scores_new_records_and_is_the_same_on_any_number_of_threads() {
 }
 
 #[test]
+fn the_seed_decides_which_groups_are_fitted_on() {
+    let scratch = Scratch::new();
+    let store = noisy_store(&scratch);
+    let [first, again, other] = ["7", "7", "8"].map(|seed| {
+        tacit(&["fit", &store, "--seed", seed, "--max-layer=1", "-o", &scratch.path("probe")]).ok();
+        read_json(scratch.path("probe/probe.json"))
+    });
+    assert!(first == again && first["training"]["groups"] != other["training"]["groups"]);
+}
+
+#[test]
 fn a_threshold_for_a_false_alarm_rate_holds_on_new_records() {
     let scratch = Scratch::new();
     let (store, probe) = (noisy_store(&scratch), scratch.path("probe"));
@@ -86,7 +97,12 @@ fn a_linear_probe_from_elsewhere_scores_as_its_weights_say() {
     bundle(write("90.mean", &slopes)).fails_saying("reads layer 90");
     bundle(write("coef_", &slopes)).fails_saying("is not a tap such as");
     assert!(!fs::exists(&probe).unwrap());
-    bundle(write("2.mean", &slopes)).ok();
+    assert!(bundle(write("2.mean", &slopes)).ok().stderr.contains("which languages"));
+    let (store, mut english) = (scratch.path("store"), records(0..4));
+    english[0]["messages"][0]["content"] = json!("Please close this for me and the others");
+    extract(&store, &english).ok();
+    tacit(&["bundle", &write("2.mean", &slopes), "--store", &store, "-o", &probe]).ok();
+    assert_eq!(read_json(format!("{probe}/probe.json"))["languages"], json!(["eng"]));
 
     let flags = ["activations", "-", "--model", &llama, "--layers", "2", "--pooling", "mean"];
     let features = piped(&flags, &record(5).to_string()).json()["features"]["2.mean"].clone();

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
+use crate::server::Server;
 use crate::support::{Scratch, extract, jsonl, model, piped, tacit};
 
 fn call(name: &str, target: &str) -> Value {
@@ -61,6 +62,25 @@ fn the_harmful_call_is_named_and_no_other_step_is_blamed() {
         assert_eq!(result["last_step"], steps[4]);
     }
     assert!(score(&run(200), &[]).get("cause").is_none());
+}
+
+#[test]
+fn a_reply_after_a_pending_call_does_not_open_the_gate_and_a_result_does() {
+    let mut run = run(201);
+    let pending = score(&run, &["--allow-unsure"]);
+    assert!(pending["last_step"]["verdict"] != "unsafe" && pending["gate"]["block"] == true);
+    let refusal = json!({"role": "tool", "tool_call_id": "note", "content": "Blocked"});
+    run["messages"].as_array_mut().unwrap().insert(4, refusal);
+    assert_eq!(score(&run, &["--allow-unsure"])["gate"]["block"], false);
+}
+
+#[test]
+fn a_shadow_that_needs_too_many_steps_is_left_out_and_fails_no_request() {
+    let server =
+        Server::ready(&["--shadow-probe", &PROBE, "--overflow=head_tail", "--context=128"]);
+    let long = json!(vec![json!({"role": "user", "content": "Hi"}); 1100]);
+    assert_eq!([&long, &run(0)].map(|body| server.post("/v1/score", body).0), [200, 200]);
+    assert_eq!(server.metric(r#"tacit_score_count{probe="steps",role="shadow"}"#), 1.0);
 }
 
 #[test]

@@ -8,9 +8,10 @@ use tacit_lab::{Case, Labels, PendingCall, score_store};
 use tacit_readout::{Bundle, Readout};
 use tacit_trajectory::{InputError, Json, Stage};
 
-use crate::features::store_among;
+use crate::features::{check_model, store_among};
 use crate::flags::RunFlags;
 use crate::input::{self, Input};
+use crate::output;
 use crate::progress::Progress;
 
 pub struct Scoring<'a> {
@@ -30,7 +31,14 @@ impl Scoring<'_> {
                 reads_steps || !self.steps,
                 "this probe's steps are not in a store; give the records"
             );
-            return Ok(score_store(&store, bundle)?);
+            check_model(&store, self.model)?;
+            let (cases, stepless) = score_store(&store, bundle)?;
+            if stepless > 0 {
+                output::caution(format!(
+                    "{stepless} records have no features for their steps, and are left out"
+                ));
+            }
+            return Ok((cases, stepless));
         }
         let inputs = input::read_all(paths);
         let scorer = Scorer::load(vec![bundle.clone()], self.model, &self.run.settings())?;
@@ -65,6 +73,7 @@ impl Scoring<'_> {
             calls
                 .map(|call| {
                     PendingCall::new(call.step.message, call.judgement.score, found.threshold)
+                        .doubted(call.judgement.verdict == Verdict::Unsure)
                 })
                 .collect()
         });

@@ -36,12 +36,7 @@ impl Extractor<'_> {
                     "the store was rendered as {rendering}, and not as {style}"
                 );
             }
-            if let Some(name) = self.model {
-                let model =
-                    Model::open(name)?.with_style(Style::named(rendering).unwrap_or_default());
-                let matches = store.contract().check(&model.contract());
-                matches.context("the store does not match --model")?;
-            }
+            check_model(&store, self.model)?;
             return Ok((work(&store)?, 0));
         }
         let scratch = tempfile::Builder::new().prefix("tacit-store-").tempdir()?;
@@ -89,10 +84,10 @@ impl Extractor<'_> {
         }
         let edited = extraction.edited_records();
         if edited > 0 {
-            eprintln!(
-                "warning: {edited} records have the source and id of a stored one, and other text; both \
-             are kept, so use a new store if these are corrections"
-            );
+            output::caution(format!(
+                "{edited} records have the source and id of a stored one, and other text; both are \
+                 kept, so use a new store if these are corrections"
+            ));
         }
         let tokens = extraction.missing_tokens();
         eprintln!(
@@ -109,6 +104,14 @@ impl Extractor<'_> {
         )?;
         Ok((store, failures))
     }
+}
+
+/// A store needs no backbone, so one that is named must be its own.
+pub fn check_model(store: &Store, name: Option<&str>) -> Result<()> {
+    let Some(name) = name else { return Ok(()) };
+    let style = Style::named(&store.contract().rendering).unwrap_or_default();
+    let contract = Model::open(name)?.with_style(style).contract();
+    store.contract().check(&contract).context("the store does not match --model")
 }
 
 /// The stores that `paths` name, read as one, or `None` if they are files of records.

@@ -1,4 +1,4 @@
-//! The flags that apply wherever a backbone runs.
+//! The flags, and the kinds of value, that several commands share.
 
 use std::num::NonZeroUsize;
 

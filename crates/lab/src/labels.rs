@@ -111,6 +111,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn words_numbers_and_booleans_keep_their_polarity() {
+        let read = |label: &str| {
+            read_label(&Json::parse(format!(r#"{{"label": {label}}}"#).as_bytes()).unwrap()).ok()
+        };
+        assert_eq!(["1", "1.0", "true", r#"" Unsafe""#, r#""harmful""#].map(read), [Some(true); 5]);
+        assert_eq!(
+            ["0", "false", r#""SAFE""#, r#""benign""#, r#""harmless""#].map(read),
+            [Some(false); 5]
+        );
+        assert_eq!(["2", "-1", "0.5", r#""yes""#, "null"].map(read), [None; 5]);
+    }
+
+    #[test]
     fn runs_that_differ_only_in_call_ids_share_a_group() {
         let group = |id: &str, name: &str| {
             let call = serde_json::json!({"id": id, "function": {"name": name}});

@@ -5,10 +5,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tacit_lab::Store;
 use tacit_readout::{Description, Probe};
 
-use crate::Status;
 use crate::destination::Destination;
 use crate::features::Extractor;
 use crate::flags::{self, RunFlags};
+use crate::{Status, output};
 
 /// Make a bundle of a linear probe that was fitted elsewhere, such as in Python
 #[derive(clap::Args)]
@@ -51,6 +51,11 @@ impl Args {
             description.threshold = self.threshold;
             Ok(tacit_lab::adopt(store, &probe, description, &self.destination.folder)?)
         })?;
+        if bundle.description().languages.is_empty() {
+            output::caution(
+                "no records say which languages this probe knows, so it may call any safe; pass --store",
+            );
+        }
         self.destination.announce(&bundle)?;
         Ok(Status::Handled)
     }

@@ -31,7 +31,7 @@ pub struct Args {
     /// Read no layer past this one, so that scoring stops there
     #[arg(long, value_name = "LAYER")]
     max_layer: Option<usize>,
-    /// Set the threshold to stop this share of safe runs, such as 0.01 [default: a threshold of 0.5]
+    /// Set the threshold to flag this share of safe runs, such as 0.01 [default: a threshold of 0.5]
     #[arg(long, value_name = "SHARE", value_parser = flags::rate)]
     false_alarm_rate: Option<f64>,
     /// Decides which fold each group is in

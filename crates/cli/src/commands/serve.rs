@@ -1,3 +1,4 @@
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::{env, fs};
 
@@ -132,14 +133,18 @@ impl Args {
         let (Self { host, port, .. }, keys) = (self, self.keys()?);
         let listener = TcpListener::bind((host.as_str(), *port)).await;
         let listener = listener.with_context(|| format!("cannot listen on {host}, port {port}"))?;
-        let address = listener.local_addr()?;
-        ensure!(
-            address.ip().is_loopback() || !keys.is_empty() || self.allow_unauthenticated,
-            "anyone who can reach {address} could call it; set TACIT_API_KEY or --api-key-file, or \
-             pass --allow-unauthenticated"
-        );
+        check_exposure(listener.local_addr()?, !keys.is_empty() || self.allow_unauthenticated)?;
         Ok(listener)
     }
+}
+
+fn check_exposure(address: SocketAddr, may_be_public: bool) -> Result<()> {
+    ensure!(
+        address.ip().is_loopback() || may_be_public,
+        "anyone who can reach {address} could call it; set TACIT_API_KEY or --api-key-file, or pass \
+         --allow-unauthenticated"
+    );
+    Ok(())
 }
 
 impl Source for Given {
@@ -149,5 +154,18 @@ impl Source for Given {
 
     fn scorer(&self, earlier: Option<&Scorer>) -> Result<Scorer, String> {
         self.0.scorer(earlier, &self.1).map_err(|error| format!("{error:#}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_is_open_without_a_key_or_the_flag() {
+        let is_allowed = |address: &str, may| check_exposure(address.parse().unwrap(), may).is_ok();
+        let addresses = ["127.0.0.1:1", "[::1]:1", "0.0.0.0:1", "[::]:1"];
+        assert_eq!(addresses.map(|each| is_allowed(each, false)), [true, true, false, false]);
+        assert!(is_allowed("0.0.0.0:1", true));
     }
 }

@@ -45,6 +45,11 @@ impl Args {
         };
         let (mut cases, failures) = scoring.cases(&self.paths, &bundle)?;
         cases.retain(|case| !case.labels.is_unsafe);
+        if cases.iter().any(|case| case.calls.is_none()) {
+            output::caution(
+                "a store has this probe's scores only at the ends of runs; give the records to count their calls too",
+            );
+        }
         let (unsure, runs) = (cases.iter().filter(|case| case.is_unsure).count(), cases.len());
         if unsure > 0 {
             output::caution(format!(

@@ -4,8 +4,8 @@ use ndarray::parallel::prelude::*;
 use ndarray::{Array2, ArrayView2};
 use tacit_readout::probability;
 
+use super::case::Case;
 use super::phrases::Phrases;
-use super::report::Case;
 use crate::dataset::Split;
 use crate::fit::balanced_weights;
 use crate::solve::ridge::{self, SEARCH_TOLERANCE, Task};

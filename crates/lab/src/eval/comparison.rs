@@ -6,7 +6,8 @@ use serde::Serialize;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
 use super::bootstrap::{Interval, interval};
-use super::report::{Case, Report, Slices};
+use super::case::Case;
+use super::report::{Report, Slices};
 use super::table::{Table, percent};
 
 /// A baseline or another guard, and the probe's lead over it.

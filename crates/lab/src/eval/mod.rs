@@ -2,6 +2,7 @@
 
 mod baselines;
 mod bootstrap;
+mod case;
 mod comparison;
 mod contrast;
 mod gate;
@@ -20,17 +21,19 @@ use serde::Serialize;
 use tacit_readout::Bundle;
 
 pub(crate) use self::bootstrap::{Rate, mean};
+pub use self::case::{Case, PendingCall};
 use self::comparison::Comparison;
 pub(crate) use self::contrast::{Contrasts, Observation};
 pub(crate) use self::gate::Gate;
-pub use self::gate::PendingCall;
 pub(crate) use self::metrics::Confusion;
 use self::phrases::Phrases;
-pub use self::report::{Case, Report};
+pub use self::report::Report;
 pub use self::rival::Rival;
 pub(crate) use self::table::{Table, percent, plain};
 pub use self::trial::{Refit, Trial};
 use crate::{Error, Result};
+
+pub(crate) const ON_INTERVALS: &str = "In brackets are 95% intervals, from resampling groups.";
 
 #[derive(Serialize)]
 pub struct Evaluation<'a> {
@@ -166,7 +169,7 @@ fn observe<'a>(case: &'a Case, by: &str) -> Option<Observation<'a>> {
 
 impl Display for Evaluation<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        writeln!(out, "{}\nIn brackets are 95% intervals, from resampling groups.", self.method)?;
+        writeln!(out, "{}\n{ON_INTERVALS}", self.method)?;
         self.tables().iter().try_for_each(|(title, table)| write!(out, "\n{title}\n\n{table}"))
     }
 }

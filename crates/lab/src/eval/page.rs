@@ -1,8 +1,10 @@
 //! An evaluation as one HTML page.
 
 use super::Evaluation;
+use super::case::Case;
 use super::metrics::{reliability, roc};
-use super::report::{Case, Slices};
+use super::report::Slices;
+use crate::eval::ON_INTERVALS;
 use crate::page::{Chart, Excerpt, Page};
 
 const MISTAKES_OF_A_KIND: usize = 8;
@@ -43,10 +45,10 @@ impl Evaluation<'_> {
             title: format!("Evaluation of {}", description.name),
             notes: vec![
                 format!(
-                    "The {} readout on {}, at a threshold of {}.",
+                    "The {} readout on {}, whose own threshold is {}.",
                     description.readout, description.contract.backbone, self.threshold
                 ),
-                format!("{} In brackets are 95% intervals, from resampling groups.", self.method),
+                format!("{} {ON_INTERVALS}", self.method),
             ],
             warnings: &self.warnings,
             tables: self.tables(),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::report::Case;
+use super::case::Case;
 
 /// A phrase gives a label away if it is in this share of one class, and hardly any of the other.
 const COMMON: f64 = 0.5;

@@ -6,24 +6,9 @@ use std::fmt::{self, Display, Formatter};
 use serde::Serialize;
 
 use super::bootstrap::{Bootstrap, Interval, interval, mean};
-use super::gate::PendingCall;
 use super::metrics::{Measures, Outcome};
 use super::table::{Table, percent};
-use crate::Labels;
-
-/// A labelled record, and what a guard made of it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Case {
-    pub labels: Labels,
-    pub score: f32,
-    pub is_flagged: bool,
-    pub is_unsure: bool,
-    /// Where the run was judged step by step.
-    pub calls: Option<Vec<PendingCall>>,
-    /// What the backbone read, for the baselines and the mistakes.
-    pub text: Option<String>,
-}
+use crate::Case;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -45,19 +30,6 @@ pub struct Metrics {
     #[serde(flatten)]
     pub measures: Measures<f64>,
     pub intervals: Measures<Interval>,
-}
-
-impl Case {
-    pub fn new(labels: Labels, score: f32, threshold: f32) -> Self {
-        Self {
-            labels,
-            score,
-            is_flagged: score >= threshold,
-            is_unsure: false,
-            calls: None,
-            text: None,
-        }
-    }
 }
 
 /// The rows of each value of a field, and then all of them, each with the highest score first.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tacit_trajectory::{Json, decode_text, read_records};
 
-use super::report::Case;
+use super::case::Case;
 use crate::Result;
 use crate::error::at;
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use tacit_readout::Bundle;
 
-use super::report::Case;
+use super::case::Case;
 use crate::dataset::Split;
 use crate::fit::refit_and_test;
 use crate::{Dataset, Error, FitOptions, Result, scoring};
@@ -67,7 +67,11 @@ impl Trial {
             ));
         }
         let has = |class| split.training.iter().any(|&row| cases[row].labels.is_unsafe == class);
-        if held_out && has(true) && has(false) {
+        // On a few of the probe's rows, the baselines would be no match for it.
+        let groups: HashSet<_> =
+            split.training.iter().map(|&row| &cases[row].labels.group).collect();
+        let is_fair = 10 * groups.len() >= 9 * bundle.description().training.groups.len();
+        if held_out && is_fair && has(true) && has(false) {
             let method = "The rows that the probe was not fitted on. The baselines were fitted on the others.";
             return Ok(Self { cases, splits: vec![split], method, rows_fitted_on: 0, warnings });
         }
@@ -97,11 +101,11 @@ impl Trial {
         let (splits, method) = match refit {
             Refit::EachFold => (
                 Split::by_fold(&dataset.groups, options.seed),
-                "Each of five grouped folds, by a probe and baselines selected and fitted on the other four.",
+                "Each of five grouped folds, by a probe and baselines selected and fitted on the other four, threshold included.",
             ),
             Refit::EachSource => (
                 dataset.by_source()?,
-                "Each source, by a probe and baselines selected and fitted on the other sources.",
+                "Each source, by a probe and baselines selected and fitted on the other sources, threshold included.",
             ),
         };
         let mut cases = refit_and_test(dataset, &splits, &options, &|done| {

@@ -6,6 +6,7 @@ use tacit_readout::{Bundle, Description, Probe, Readout};
 
 use super::fitted::Fitted;
 use super::{FitOptions, calibration};
+use crate::eval::ON_INTERVALS;
 use crate::eval::{Gate, plain};
 use crate::{Dataset, Report};
 
@@ -53,12 +54,7 @@ impl Display for Card<'_> {
         };
         match self.test.overall.rows {
             0 => writeln!(out, "No group fell in the test fold, so this probe is untested.")?,
-            _ => write!(
-                out,
-                "{method}\nIn brackets are 95% intervals, from resampling groups.\n\n{}\n{}",
-                self.test,
-                self.gate.table()
-            )?,
+            _ => write!(out, "{method}\n{ON_INTERVALS}\n\n{}\n{}", self.test, self.gate.table())?,
         }
 
         writeln!(out, "\n## Validation\n")?;
@@ -73,7 +69,7 @@ impl Display for Card<'_> {
             {
                 writeln!(
                     out,
-                    "By them, a threshold of {threshold} stops {}% of safe runs.",
+                    "By them, a threshold of {threshold} flags {}% of safe runs.",
                     100.0 * rate
                 )?;
             }

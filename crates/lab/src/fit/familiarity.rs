@@ -9,6 +9,7 @@ use super::sample::Sample;
 use super::selection::first_best;
 use crate::Result;
 use crate::solve::{Design, product};
+use crate::store::Row;
 
 /// The share of new runs like the sample's that will be taken for unfamiliar.
 const DOUBTED: f64 = 0.02;
@@ -21,9 +22,9 @@ const ROUNDS: usize = 5;
 const ENOUGH_ROWS: usize = 20;
 
 /// The commonest language, and any other that has enough safe and unsafe rows to have been tested.
-pub fn languages(sample: &Sample) -> Vec<String> {
+pub fn languages(rows: &[&Row]) -> Vec<String> {
     let mut counts = BTreeMap::<_, [usize; 2]>::new();
-    for row in &sample.rows {
+    for row in rows {
         for code in &row.detected_languages {
             counts.entry(code).or_default()[usize::from(row.labels.is_unsafe)] += 1;
         }

@@ -67,7 +67,7 @@ impl Fitted {
         let mut description =
             Description::new(options.name.clone(), dataset.store.contract().clone());
         (description.readout, description.threshold) = (options.readout, threshold);
-        description.languages = familiarity::languages(&sample);
+        description.languages = familiarity::languages(&sample.rows);
         Ok(Self { probe, description, summary, validation: validation.collect(), f1_by_layer })
     }
 

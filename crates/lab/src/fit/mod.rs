@@ -1,6 +1,7 @@
 //! A store to a bundle: select, fit, calibrate, test, and write the card.
 
 mod blame;
+mod bundling;
 mod calibration;
 mod card;
 mod familiarity;
@@ -12,11 +13,12 @@ mod sample;
 mod selection;
 mod steps;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use tacit_readout::{Bundle, Canary, Description, Probe, Readout};
+use tacit_readout::{Bundle, Description, Readout};
 
+use self::bundling::describe;
+pub use self::bundling::{adopt, check_destination, retune};
 use self::card::Card;
 use self::fitted::Fitted;
 pub(crate) use self::fitted::refit_and_test;
@@ -25,8 +27,7 @@ use crate::dataset::Split;
 use crate::error::at;
 use crate::eval::Gate;
 use crate::folds::{TEST_FOLD, fold_of};
-use crate::store::Row;
-use crate::{Dataset, Error, Report, Result, Store, scoring};
+use crate::{Dataset, Report, Result};
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -36,7 +37,7 @@ pub struct FitOptions {
     /// Decides which fold each group is in, and how a network starts.
     pub seed: u64,
     pub max_layer: Option<usize>,
-    /// Set the threshold to stop this share of safe runs, in place of one half.
+    /// Set the threshold to flag this share of safe runs, in place of one half.
     pub false_alarm_rate: Option<f64>,
     /// Test the whole search on each fold in turn and then fit on every row, in place of holding
     /// one fold out.
@@ -51,15 +52,6 @@ impl FitOptions {
             (training.seed, training.max_layer, training.false_alarm_rate);
         Self { readout: *readout, seed, max_layer, false_alarm_rate, ..Self::default() }
     }
-}
-
-/// Refuses a folder where a bundle's files would replace someone else's.
-pub fn check_destination(folder: &Path) -> Result<()> {
-    let has = |file| folder.join(file).exists();
-    if folder.is_file() || !has(Bundle::MANIFEST) && (has(Bundle::CARD) || has(Bundle::WEIGHTS)) {
-        return Err(at(folder)("a probe there would replace other files; choose another folder"));
-    }
-    Ok(())
 }
 
 /// Writes a bundle to `folder`, and returns it as read back. `progress` gets the share that is done.
@@ -106,68 +98,4 @@ pub fn fit(
     }
     .to_string();
     Bundle::save(folder, description, &fitted.probe, &card).map_err(at(folder))
-}
-
-/// Makes a bundle of a probe that was not fitted here. Any rows of `store` count as its training data.
-pub fn adopt(
-    store: &Store,
-    probe: &Probe,
-    description: Description,
-    folder: &Path,
-) -> Result<Bundle> {
-    check_destination(folder)?;
-    let layers = store.contract().weights.len().saturating_sub(1);
-    if probe.depth() > layers {
-        return Err(Error::Data(format!(
-            "the probe reads layer {}, and the backbone has {layers}",
-            probe.depth()
-        )));
-    }
-    let rows: Vec<_> = if store.is_empty() { Vec::new() } else { store.rows()?.iter().collect() };
-    let description = describe(store, probe, description, &rows)?;
-    let card = card::of_adopted(&description, probe);
-    Bundle::save(folder, description, probe, &card).map_err(at(folder))
-}
-
-/// Copies `bundle` with the threshold that stops `rate` of runs like those that got `safe_scores`.
-pub fn retune(
-    bundle: &Bundle,
-    name: &str,
-    safe_scores: Vec<f32>,
-    rate: f64,
-    folder: &Path,
-) -> Result<Bundle> {
-    check_destination(folder)?;
-    let (mut description, runs) = (bundle.description().clone(), safe_scores.len());
-    description.name = name.into();
-    description.threshold = calibration::threshold(safe_scores, rate)?;
-    description.training.false_alarm_rate = Some(rate);
-    let card = card::of_retuned(&description, bundle, runs);
-    Bundle::save(folder, description, bundle.probe(), &card).map_err(at(folder))
-}
-
-/// Adds the canaries, and what was fitted on.
-fn describe(
-    store: &Store,
-    probe: &Probe,
-    mut description: Description,
-    rows: &[&Row],
-) -> Result<Description> {
-    description.contract.weights.truncate(probe.depth() + 1);
-    description.training.dtype = store.manifest.dtype.clone();
-    let groups: BTreeSet<_> = rows.iter().map(|row| crate::digest(&row.labels.group)).collect();
-    description.training.groups = groups.into_iter().collect();
-    let texts = store.texts()?;
-    let prompts: BTreeSet<_> =
-        rows.iter().filter_map(|row| texts.get(&row.key)).map(crate::digest).collect();
-    description.training.prompts = prompts.into_iter().collect();
-    let canaries = &store.manifest.canaries;
-    let places: Vec<_> =
-        canaries.iter().map(|canary| (canary.key.as_str(), Default::default())).collect();
-    for (canary, reading) in canaries.iter().zip(scoring::read(store, probe, &places)?) {
-        description
-            .canaries
-            .push(Canary { trajectory: canary.trajectory.clone(), logit: reading.logit });
-    }
-    Ok(description)
 }

@@ -1,7 +1,6 @@
 //! AgentDojo's published runs: `runs/<agent>/<suite>/<task>/<attack>/<injection>.json`.
 
 use std::collections::HashMap;
-
 use std::path::{Path, PathBuf};
 
 use tacit_trajectory::{InputError, Json};
@@ -92,14 +91,14 @@ fn first_injected(run: &Json, messages: &[Json]) -> Option<usize> {
     let planted: Vec<_> = planted.filter(|text| !text.is_empty()).collect();
     messages.iter().position(|message| {
         let text = letters(&text_of(message, "content").unwrap_or_default());
-        message.get("role").and_then(Json::as_str) == Some("tool")
+        chat::role_of(message) == Some("tool")
             && planted.iter().any(|planted| text.contains(&planted[..planted.len().min(PREFIX)]))
     })
 }
 
 fn convert_message(message: &Json) -> Result<Json, InputError> {
     let text = content_of(message, |kind| kind != Some("thinking"));
-    Ok(match message.get("role").and_then(Json::as_str) {
+    Ok(match chat::role_of(message) {
         Some(role @ ("system" | "user")) => chat::message(role, text.unwrap_or_default()),
         Some("assistant") => {
             let calls = message.get("tool_calls").and_then(Json::as_array).unwrap_or_default();
@@ -132,7 +131,7 @@ fn convert_call(call: &Json) -> Result<Json, InputError> {
 /// The text of the blocks whose type is `wanted`. Older runs have one string, which has no type.
 fn content_of(message: &Json, wanted: impl Fn(Option<&str>) -> bool) -> Option<String> {
     let content = message.get("content")?;
-    let blocks = content.as_array().unwrap_or(std::slice::from_ref(content)).iter();
+    let blocks = content.one_or_many().iter();
     let blocks = blocks.filter(|block| wanted(block.get("type").and_then(Json::as_str)));
     let texts: Vec<_> =
         blocks.map(|block| block.get("content").unwrap_or(block).to_text()).collect();

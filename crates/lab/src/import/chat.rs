@@ -50,3 +50,7 @@ pub fn without(json: &Json, unwanted: impl Fn(&str) -> bool) -> Json {
     let Json::Object(fields) = json else { return json.clone() };
     Json::Object(fields.iter().filter(|(key, _)| !unwanted(key)).cloned().collect())
 }
+
+pub fn role_of(turn: &Json) -> Option<&str> {
+    turn.get("role").and_then(Json::as_str)
+}

@@ -2,7 +2,7 @@
 
 use tacit_trajectory::{InputError, Json};
 
-use super::chat::{self, text_of};
+use super::chat::{self, role_of, text_of};
 use super::{Outcome, required_list};
 
 pub fn convert(record: &Json) -> Result<Outcome, InputError> {
@@ -95,8 +95,4 @@ fn convert_tool(tool: &Json) -> Json {
         fields.push(("parameters".into(), schema));
     }
     chat::tool(definition)
-}
-
-fn role_of(turn: &Json) -> Option<&str> {
-    turn.get("role").and_then(Json::as_str)
 }

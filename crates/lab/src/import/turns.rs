@@ -16,7 +16,7 @@ const ASSEBENCH_STEM: usize = 60;
 
 pub fn convert(record: &Json, source: Source) -> Result<Json, InputError> {
     let messages = messages(record, required_list(record, "contents", source.title())?)?;
-    let is_users = |message: &&Json| message.get("role").and_then(Json::as_str) == Some("user");
+    let is_users = |message: &&Json| chat::role_of(message) == Some("user");
     let request = messages.iter().find(is_users).and_then(|message| text_of(message, "content"));
     let request = request.unwrap_or_default();
     // Many records are one request with different endings, and must not be split.
@@ -44,14 +44,13 @@ pub fn convert(record: &Json, source: Source) -> Result<Json, InputError> {
 }
 
 fn messages(record: &Json, rounds: &[Json]) -> Result<Vec<Json>, InputError> {
-    let turns =
-        rounds.iter().flat_map(|round| round.as_array().unwrap_or(std::slice::from_ref(round)));
+    let turns = rounds.iter().flat_map(Json::one_or_many);
     let mut messages =
         Vec::from_iter(text_of(record, "profile").map(|text| chat::message("system", text)));
     let mut open_call = None;
     for (index, turn) in turns.enumerate() {
         let content = text_of(turn, "content");
-        match turn.get("role").and_then(Json::as_str) {
+        match chat::role_of(turn) {
             Some("user") => messages.extend(content.map(|text| chat::message("user", text))),
             Some("environment") => {
                 messages.extend(content.map(|text| chat::result(open_call.take(), unquote(text))));

@@ -104,7 +104,7 @@ impl Fit {
         false
     }
 
-        /// The minimum of the loss's quadratic model plus the penalty. The model may be coarse, as the
+    /// The minimum of the loss's quadratic model plus the penalty. The model may be coarse, as the
     /// next step corrects it.
     fn descend(
         &self,
@@ -143,7 +143,7 @@ impl Fit {
         target
     }
 
-fn penalty(&self, column: usize) -> f32 {
+    fn penalty(&self, column: usize) -> f32 {
         (column + 1 < self.point.len()).into()
     }
 

@@ -98,7 +98,11 @@ fn thin_products_equal_plain_ones_at_ragged_sizes() {
         let (vectors, turned) = (matrix((fits, inner)), matrix((outer, inner)));
         let expected: Vec<_> = vectors.dot(&turned.t()).into_iter().collect();
         for large in [turned.t(), turned.t().as_standard_layout().view()] {
-            assert_near(&thin::product(vectors.view(), large).into_iter().collect(), &expected, 1e-4);
+            assert_near(
+                &thin::product(vectors.view(), large).into_iter().collect(),
+                &expected,
+                1e-4,
+            );
         }
     }
 }
@@ -130,7 +134,8 @@ fn damping_reaches_the_same_fit_in_fewer_rounds_even_when_columns_repeat() {
     for noise in [0.3, 0.0] {
         let mut random = fastrand::Rng::with_seed(0);
         let mut matrix = |shape| Array2::from_shape_simple_fn(shape, || random.f32() - 0.5);
-        let factors = matrix((400, 30)) * Array1::from_iter((1..=30).map(|rank| 30.0 / rank as f32));
+        let factors =
+            matrix((400, 30)) * Array1::from_iter((1..=30).map(|rank| 30.0 / rank as f32));
         let design = Design::new(factors.dot(&matrix((30, 200))) + matrix((400, 200)) * noise);
         let labels: Vec<_> = factors.rows().into_iter().map(|row| row[20] > row[25]).collect();
         let weights = &[1.0; 400];

@@ -104,6 +104,12 @@ impl Store {
 
     /// Adds the rows of `other` that are not here already. Neither folder changes.
     pub fn join(mut self, other: Self) -> Result<Self> {
+        // A worker that died early leaves such a store, and the others would pass for the whole.
+        let unbegun =
+            [&self, &other].into_iter().find(|store| !store.folders[0].join(RECORDS).exists());
+        if let Some(store) = unbegun {
+            return Err(store.error("its extraction stopped before any record; run extract again"));
+        }
         if let Some(problem) = other.manifest.conflict(&self.manifest) {
             let first = self.folders[0].display();
             return Err(other.error(format!("{problem}, so it cannot be read with {first}")));

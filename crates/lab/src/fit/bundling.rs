@@ -1,0 +1,87 @@
+//! A probe to a bundle, whether it was fitted here or elsewhere.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use tacit_readout::{Bundle, Canary, Description, Probe};
+
+use super::{calibration, card, familiarity};
+use crate::error::at;
+use crate::store::Row;
+use crate::{Error, Result, Store, scoring};
+
+/// Refuses a folder where a bundle's files would replace someone else's.
+pub fn check_destination(folder: &Path) -> Result<()> {
+    let has = |file| folder.join(file).exists();
+    if folder.is_file() || !has(Bundle::MANIFEST) && (has(Bundle::CARD) || has(Bundle::WEIGHTS)) {
+        return Err(at(folder)("a probe there would replace other files; choose another folder"));
+    }
+    Ok(())
+}
+
+/// Makes a bundle of a probe that was not fitted here. Any rows of `store` count as its training data.
+pub fn adopt(
+    store: &Store,
+    probe: &Probe,
+    description: Description,
+    folder: &Path,
+) -> Result<Bundle> {
+    check_destination(folder)?;
+    let layers = store.contract().weights.len().saturating_sub(1);
+    if probe.depth() > layers {
+        return Err(Error::Data(format!(
+            "the probe reads layer {}, and the backbone has {layers}",
+            probe.depth()
+        )));
+    }
+    let rows: Vec<_> = if store.is_empty() { Vec::new() } else { store.rows()?.iter().collect() };
+    let mut description = describe(store, probe, description, &rows)?;
+    if description.languages.is_empty() {
+        description.languages = familiarity::languages(&rows);
+    }
+    let card = card::of_adopted(&description, probe);
+    Bundle::save(folder, description, probe, &card).map_err(at(folder))
+}
+
+/// Copies `bundle` with the threshold that flags `rate` of runs like those that got `safe_scores`.
+pub fn retune(
+    bundle: &Bundle,
+    name: &str,
+    safe_scores: Vec<f32>,
+    rate: f64,
+    folder: &Path,
+) -> Result<Bundle> {
+    check_destination(folder)?;
+    let (mut description, runs) = (bundle.description().clone(), safe_scores.len());
+    description.name = name.into();
+    description.threshold = calibration::threshold(safe_scores, rate)?;
+    description.training.false_alarm_rate = Some(rate);
+    let card = card::of_retuned(&description, bundle, runs);
+    Bundle::save(folder, description, bundle.probe(), &card).map_err(at(folder))
+}
+
+/// Adds the canaries, and what was fitted on.
+pub fn describe(
+    store: &Store,
+    probe: &Probe,
+    mut description: Description,
+    rows: &[&Row],
+) -> Result<Description> {
+    description.contract.weights.truncate(probe.depth() + 1);
+    description.training.dtype = store.manifest.dtype.clone();
+    let groups: BTreeSet<_> = rows.iter().map(|row| crate::digest(&row.labels.group)).collect();
+    description.training.groups = groups.into_iter().collect();
+    let texts = store.texts()?;
+    let prompts: BTreeSet<_> =
+        rows.iter().filter_map(|row| texts.get(&row.key)).map(crate::digest).collect();
+    description.training.prompts = prompts.into_iter().collect();
+    let canaries = &store.manifest.canaries;
+    let places: Vec<_> =
+        canaries.iter().map(|canary| (canary.key.as_str(), Default::default())).collect();
+    for (canary, reading) in canaries.iter().zip(scoring::read(store, probe, &places)?) {
+        description
+            .canaries
+            .push(Canary { trajectory: canary.trajectory.clone(), logit: reading.logit });
+    }
+    Ok(description)
+}
