@@ -19,7 +19,7 @@ pub fn product(vectors: ArrayView2<f32>, matrix: ArrayView2<f32>) -> Array2<f32>
     let mut factors = Array2::zeros((inner, fits.next_multiple_of(LANES)));
     factors.slice_mut(s![.., ..fits]).assign(&vectors.t());
     // Blocks are long in the direction that memory runs, so that it is fetched ahead.
-    let (height, depth) = if matrix.stride_of(Axis(1)) == 1 { (96, 2048) } else { (648, 16) };
+    let (height, depth) = if matrix.stride_of(Axis(1)) == 1 { (96, 512) } else { (648, 32) };
     let mut sums = Array2::zeros((matrix.nrows(), factors.ncols()));
     let bands = sums.axis_chunks_iter_mut(Axis(0), height).into_par_iter();
     bands.zip(matrix.axis_chunks_iter(Axis(0), height)).for_each(|(mut sums, band)| {
