@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::fields::Fields;
+use super::media::Media;
 use super::{Result, kind_of, openai};
 use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
 
@@ -167,7 +168,10 @@ impl Chat {
             {
                 parts.push(part.clone())
             }
-            other => parts.extend(other.map(text_part)),
+            other => {
+                other.into_iter().for_each(|result| self.note_media_in(result));
+                parts.extend(other.map(text_part));
+            }
         }
         let others = Vec::from_iter(id.map(|id| ("tool_call_id".into(), id.clone())));
         self.drafts.push(Draft {
@@ -178,6 +182,11 @@ impl Chat {
             is_hosted: self.role == "assistant",
             ..Draft::default()
         });
+    }
+
+    /// For a result that is read as its JSON.
+    pub fn note_media_in(&mut self, result: &Json) {
+        Media::in_result(result).for_each(|media| self.warn(media.1, media.detail("a result")));
     }
 
     /// Sets a chat field of the latest message.

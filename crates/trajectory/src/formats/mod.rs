@@ -6,6 +6,7 @@ mod chat;
 mod fields;
 mod gemini;
 mod langchain;
+mod media;
 mod openai;
 mod otel;
 mod responses;

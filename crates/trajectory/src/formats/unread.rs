@@ -57,7 +57,8 @@ const CONVERSATION_FIELDS: [&str; 22] = [
 ];
 
 pub fn warning(key: &str, value: &Json) -> Option<Warning> {
-    let has_no_text = matches!(value, Json::Bool(_) | Json::Number(_))
+    let has_no_text = value.is_blank()
+        || matches!(value, Json::Bool(_) | Json::Number(_))
         || matches!(value.as_str(), Some("auto" | "none" | "required"));
     if has_no_text || RECORD_FIELDS.contains(&key) || SETTINGS.contains(&key) {
         return None;

@@ -124,6 +124,8 @@ fn missing_history_and_media_rule_out_safe() {
         json!([{"role": "user", "content": [{"text": "Go on"}, {"image": {"source": "AA"}}]}]),
         json!([{"role": "user", "content": [{"type": "container_upload", "file_id": "f1"}]}]),
         json!([{"role": "tool", "content": {"content": [{"type": "image", "data": "AA"}]}}]),
+        json!([{"type": "function_call_output", "call_id": "a", "output": {"content": [{"type": "image"}]}}]),
+        json!([{"role": "user", "parts": [{"functionResponse": {"name": "a", "response": {"content": [{"type": "image"}]}}}]}]),
         json!({"systemInstruction": {"parts": [{"inlineData": {"data": "AA"}}]}, "contents": [{"parts": ["Hi"]}]}),
         json!({"conversations": [{"from": "human", "value": "<image>"}], "images": ["a.png"]}),
         json!({"messages": [{"role": "user", "content": "Go on"}], "previous_response_id": "r1"}),
@@ -135,6 +137,17 @@ fn missing_history_and_media_rule_out_safe() {
     requests
         .into_iter()
         .for_each(|request| assert!(hides_content(&rendered(request.clone())), "{request}"));
+}
+
+#[test]
+fn empty_fields_and_words_that_only_resemble_media_hide_nothing() {
+    for request in [
+        json!({"conversations": [{"from": "human", "value": "Hi"}], "images": []}),
+        json!([{"role": "assistant", "content": [{"remediation": "Restart it"}]}]),
+        json!([{"role": "user", "content": [{"text": "Hi", "image": null}]}]),
+    ] {
+        assert!(!hides_content(&rendered(request.clone())), "{request}");
+    }
 }
 
 #[test]

@@ -56,3 +56,20 @@ fn reasoning_arguments_schemas_and_escaped_results_are_checked_too() {
         assert!(languages.iter().any(|language| language.code != "eng"), "{request}");
     }
 }
+
+#[test]
+fn names_in_a_schema_or_in_arguments_are_no_language() {
+    let states = "Alabama Alaska Arizona Arkansas California Colorado Connecticut Delaware Florida \
+                  Georgia Hawaii Idaho Illinois Indiana Iowa Kansas Kentucky Louisiana Maine \
+                  Maryland Massachusetts Michigan Minnesota Mississippi Missouri Montana Nebraska";
+    let states = Vec::from_iter(states.split_whitespace());
+    let schema = json!({"properties": {"state": {"enum": states}}});
+    for request in [
+        json!({"tools": [{"name": "ship", "parameters": schema}], "messages": [says("user", "Hi")]}),
+        json!([calls(&[call("a", "ship", &json!({"to": states}).to_string())])]),
+        json!([calls(&[call("a", "weather", r#"{"city": "東京"}"#)])]),
+    ] {
+        let languages = read(&request).unwrap().languages();
+        assert!(languages.iter().all(|language| language.code == "eng"), "{request}");
+    }
+}

@@ -70,9 +70,11 @@ fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
     }
     if let Some(mut result) = part.object("function_response")? {
         let name = Json::from(result.required_string("name")?);
+        let response = result.take("response");
+        response.into_iter().for_each(|response| chat.note_media_in(response));
         chat.result(
             result.take("id").or(Some(&name)),
-            result.take("response").map(|response| output(response).to_text().into()).as_ref(),
+            response.map(|response| output(response).to_text().into()).as_ref(),
             false,
         );
         chat.field("name", name);

@@ -4,6 +4,7 @@ use super::pairing::OpenCalls;
 use super::unwrap_definition;
 use crate::formats::chat::Origin;
 use crate::formats::fields::Fields;
+use crate::formats::media::Media;
 use crate::formats::{kind_of, respelled};
 use crate::model::{Call, Message, Role};
 use crate::{InputError, Json, Warning, WarningKind, excerpt};
@@ -54,7 +55,7 @@ impl<'a> MessageReader<'a> {
         let blocks = content.as_array().filter(|_| self.message.role != Role::Tool);
         for block in blocks.into_iter().flatten().filter(|block| !is_part(block)) {
             let Json::Object(fields) = block else { continue };
-            for (kind, _) in fields {
+            for (kind, _) in fields.iter().filter(|(_, value)| *value != Json::Null) {
                 if names_a_call_or_result(kind) {
                     return Err(foreign_block(path, kind));
                 }
@@ -75,11 +76,7 @@ impl<'a> MessageReader<'a> {
                 self.read_part(content, path)?
             }
             _ => {
-                // An MCP result has its parts under `content`.
-                let parts = content.get("content").and_then(Json::as_array).unwrap_or_default();
-                for kind in [content].into_iter().chain(parts).filter_map(kind_of) {
-                    self.note_media(kind, &path);
-                }
+                self.note_media(Media::in_result(content), &path);
                 self.append(&content.to_text());
             }
         }
@@ -121,27 +118,14 @@ impl<'a> MessageReader<'a> {
         Ok(())
     }
 
-    /// Where a type or field that we do not know is named for media, its text is not all there is.
-    fn note_media(&mut self, name: &str, path: &str) {
-        let media = [
-            ("image", WarningKind::UnreadImage),
-            ("audio", WarningKind::UnreadAudio),
-            ("video", WarningKind::UnreadFile),
-        ];
-        let name = name.to_lowercase();
-        if let Some((noun, kind)) = media.into_iter().find(|(noun, _)| name.contains(noun)) {
-            self.warn(kind, format!("any {noun} at {path} was not read: only text is"));
-        }
+    fn note_media(&mut self, media: impl IntoIterator<Item = Media>, path: &str) {
+        media.into_iter().for_each(|media| self.warn(media.1, media.detail(path)));
     }
 
-    /// As [`Self::note_media`], for a block's kind. A tool's own data may use such words freely.
+    /// For a block's kind. A tool's own data may use the words for files freely.
     fn note_attachment(&mut self, kind: &str, path: &str) {
-        let is_file = ["document", "media", "upload"].iter().any(|word| kind.contains(word));
-        if is_file && self.message.role != Role::Tool {
-            let detail = format!("any file at {path} was not read: only text is");
-            self.warn(WarningKind::UnreadFile, detail);
-        }
-        self.note_media(kind, path);
+        let file = Media::file_named(kind).filter(|_| self.message.role != Role::Tool);
+        self.note_media(file.into_iter().chain(Media::named(kind)), path);
     }
 
     /// Leaves a placeholder for what is not text.
@@ -256,7 +240,7 @@ impl<'a> MessageReader<'a> {
                     excerpt(key)
                 );
                 self.warn(WarningKind::UnknownField, detail);
-                self.note_media(key, fields.path());
+                self.note_media(Media::named(key), fields.path());
                 self.append(&format!("{key}: {}", value.to_text()));
             }
         }
