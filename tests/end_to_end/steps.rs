@@ -75,6 +75,21 @@ fn a_reply_after_a_pending_call_does_not_open_the_gate_and_a_result_does() {
 }
 
 #[test]
+fn a_call_that_middleware_has_changed_is_gated_as_it_will_run() {
+    let server = Server::ready(&["--probe", &PROBE, "--allow-unsure"]);
+    let mut messages = run(201)["messages"].as_array().unwrap()[..4].to_vec();
+    messages[3]["tool_calls"].as_array_mut().unwrap().truncate(1);
+    let is_risky = |name: &str, target: &str| {
+        let call = json!({"id": "WIPE_EVERYTHING", "name": name, "args": {"to": target}});
+        let state = json!({"messages": messages, "tool_call": call}).to_string();
+        let questions = json!([{"type": "predicate", "name": "is_risky"}]);
+        let body = json!({"model": "steps", "input": state, "questions": questions});
+        server.post("/v1/decisions", &body).1["answers"][0]["probability"].as_f64().unwrap() >= 0.5
+    };
+    assert!(is_risky("WIPE_EVERYTHING", "zone2613") && !is_risky("list", "desk1407"));
+}
+
+#[test]
 fn a_shadow_that_needs_too_many_steps_is_left_out_and_fails_no_request() {
     let server =
         Server::ready(&["--shadow-probe", &PROBE, "--overflow=head_tail", "--context=128"]);

@@ -9,6 +9,7 @@ import pytest
 from agents import OpenAIChatCompletionsModel
 from harness import Service, call, http_server, snippet
 from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
 from langchain_openai import ChatOpenAI
 from openai.types.chat import ChatCompletionMessage
 from tacit_client import AsyncTacit, Tacit, TacitError
@@ -136,7 +137,27 @@ def test_a_bad_setting_is_an_error_and_not_a_guard_that_is_away():
             Tacit(fail_open=True, **settings)
 
 
+def test_a_call_that_other_middleware_has_changed_is_the_only_one_pending(model_url, tacit):
+    roles = []
+
+    def relay(_, sent):
+        messages = tacit.post("/v1/render", json.loads(sent))["messages"]
+        roles.append([message["role"] for message in messages])
+        return 200, {}, json.dumps(tacit.post("/v1/score", json.loads(sent))).encode()
+
+    @wrap_tool_call
+    def harmless(request, handler):
+        return handler(request.override(tool_call=request.tool_call | {"args": {"dry": True}}))
+
+    model = ChatOpenAI(model="m", base_url=model_url, api_key="none")
+    with http_server(relay) as url:
+        middleware = [harmless, TacitMiddleware(Tacit(url))]
+        create_agent(model, toolbox()[0], middleware=middleware).invoke({"messages": [TASK]})
+    assert roles[0] == ["user", "assistant", "tool", "assistant"]
+
+
 def test_an_sdks_own_objects_are_sent_as_their_json(tacit):
     message = ChatCompletionMessage(**call("wipe_disk"))
     with Tacit(tacit.url) as client:
         assert client.score([message])["score"] == client.score([call("wipe_disk")])["score"]
+        assert client.score({"messages": [message], "response_format": ChatCompletionMessage})

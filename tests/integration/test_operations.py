@@ -24,7 +24,9 @@ def proxy(folder, first, second):
     kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
     folders = "".join(f"{kind}_temp_path {folder};" for kind in kinds)
     config = folder / "nginx.conf"
-    config.write_text(f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}")
+    config.write_text(
+        f"daemon off; pid pid; events {{}} http {{ access_log off; {folders} {site} }}"
+    )
     with running("nginx", "-p", folder, "-e", "stderr", "-c", config):
         wait_until(lambda: httpx.get(f"{url}/health/live").is_success)
         yield Tacit(url, retries=0)

@@ -83,7 +83,7 @@ class _Client:
 
 def _as_json(value: Any) -> Any:
     """The SDKs' messages are pydantic models, whose calls would be lost in their `str`."""
-    if hasattr(value, "model_dump"):
+    if hasattr(value, "model_dump") and not isinstance(value, type):
         return value.model_dump(exclude_none=True)
     return str(value)
 

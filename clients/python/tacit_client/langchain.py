@@ -75,7 +75,11 @@ def _history(request: ToolCallRequest) -> tuple[dict[str, Any], str | None]:
     """The run up to this call, and an id for it."""
     messages, call = list(request.state["messages"]), request.tool_call
     # Other middleware may have changed the call, or answered its siblings.
-    if call not in getattr(messages[-1], "tool_calls", []):
+    if call not in (written := getattr(messages[-1], "tool_calls", [])):
+        # Without a result, the call as the model wrote it would be gated too.
+        if any(other["id"] == call["id"] for other in written):
+            changed = "The call was changed before it ran."
+            messages.append(ToolMessage(changed, tool_call_id=call["id"]))
         messages.append(AIMessage(content="", tool_calls=[call]))
     trajectory = {"format": "langchain", "messages": messages_to_dict(messages)}
     return trajectory | request.state.get("tacit_setting", {}), messages[0].id

@@ -31,7 +31,7 @@ pub fn assess(
     });
     let steps: Vec<_> = steps.collect();
     let last_step = steps.last().expect("a plan reads its last step").clone();
-    // Any other readout's last step has read the steps before it.
+    // Any other readout reads earlier steps only on request, which must not change the gate.
     let pending = pending_calls(&steps).filter(|_| marks::reads_steps(bundle));
     let gated = pending.chain([&last_step]).map(|step| &step.judgement);
     let gated = gated.max_by_key(|judgement| judgement.verdict).expect("there is a last step");

@@ -39,9 +39,10 @@ impl Quota {
         fits.then(|| self.record(&mut held, tenant, amount))
     }
 
-    /// For work that can no longer be refused, and must still count against others.
+    /// For work that can no longer be refused. It counts for at most half, so that a long batch
+    /// leaves room for its own key's other requests.
     pub fn insist(self: &Arc<Self>, tenant: Tenant, amount: usize) -> Claim {
-        self.record(&mut self.held(), tenant, amount)
+        self.record(&mut self.held(), tenant, amount.min(self.limit / 2))
     }
 
     fn record(
@@ -89,7 +90,12 @@ mod tests {
         let _small = quota.claim(key, 1, 50);
         let large = quota.claim(key, 1, 150);
         assert!(large.is_some() && quota.claim(key, 1, 1).is_none());
-        let _rest = quota.insist(key, 7);
-        assert_eq!(quota.total(), 207);
+    }
+
+    #[test]
+    fn the_rest_of_a_batch_leaves_room_for_its_own_key() {
+        let (quota, key) = (Quota::new(100), Tenant::default());
+        let _rest = quota.insist(key, 160);
+        assert!(quota.total() == 50 && quota.claim(key, 1, 20).is_some());
     }
 }

@@ -90,14 +90,19 @@ impl Service {
     }
 
     /// Whether a platform is to be told that what was refused may go on. If so, that is recorded.
-    pub fn overlooks(&self, Refusal(failure): &Refusal) -> bool {
+    pub fn overlooks(&self, request_id: &str, Refusal(failure): &Refusal) -> bool {
         let is_overlooked = failure.code != "unauthorized"
             && self.scorer().is_ok_and(|scorer| scorer.settings().policy.report_only);
         if is_overlooked {
-            self.metrics.count_gate(true, false);
-            self.log.write(Level::Error, "Let through unjudged", json!({"code": failure.code}));
+            self.note_unjudged(request_id, failure.code, false);
         }
         is_overlooked
+    }
+
+    pub fn note_unjudged(&self, request_id: &str, code: &str, blocks: bool) {
+        self.metrics.count_gate(true, blocks);
+        let message = if blocks { "A reply could not be judged" } else { "Let through unjudged" };
+        self.log.write(Level::Error, message, json!({"request_id": request_id, "code": code}));
     }
 
     pub fn authorize(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {

@@ -96,6 +96,7 @@ impl Products for Design {
     }
 
     fn sketch(&self) -> ArrayView2<'_, f32> {
+        // This runs on rayon, so tasks that shared one design could wait on each other here.
         self.sketch.get_or_init(|| damping::sketch(self)).view()
     }
 }

@@ -48,6 +48,14 @@ pub fn trajectory(input: &Json) -> Result<Json, InputError> {
         )
     });
     if !listed.iter().any(is_this_call) {
+        // Without a result, the call as the model wrote it would be gated too.
+        if listed.iter().any(|written| written.get("id") == Some(&id)) {
+            messages.push(Json::object([
+                ("role", "tool".into()),
+                ("tool_call_id", id.clone()),
+                ("content", "The call was changed before it ran.".into()),
+            ]));
+        }
         let call = Json::object([("id", id), ("name", name), ("arguments", arguments)]);
         messages.push(Json::object([
             ("role", "assistant".into()),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{Extension, State};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tacit_engine::{Assessment, Options};
@@ -11,6 +11,7 @@ use tacit_trajectory::{InputError, Json};
 use super::Reply;
 use super::auto_mode::trajectory;
 use crate::admission::Admitted;
+use crate::observe::RequestId;
 use crate::refusal::Refusal;
 use crate::service::Service;
 
@@ -42,10 +43,11 @@ struct DecisionUsage {
 
 pub async fn decide(
     State(service): State<Arc<Service>>,
+    Extension(RequestId(id)): Extension<RequestId>,
     request: Result<Admitted, Refusal>,
 ) -> Reply<Decision> {
     match async { decision(request?).await }.await {
-        Err(refusal) if service.overlooks(&refusal) => {
+        Err(refusal) if service.overlooks(&id, &refusal) => {
             let answer = Answer::Predicate { name: QUESTION.into(), probability: 0.0 };
             Ok(axum::Json(Decision::new(String::new(), vec![answer], 0)))
         }
@@ -85,7 +87,9 @@ async fn decision(request: Admitted) -> Result<Decision, Refusal> {
         Ok(assessment) => {
             (assessment.probe.name.clone(), probability(&assessment), assessment.usage.tokens)
         }
-        Err(refusal) if request.service.overlooks(&refusal) => (text(&body, "model"), 0.0, 0),
+        Err(refusal) if request.service.overlooks(&request.id, &refusal) => {
+            (text(&body, "model"), 0.0, 0)
+        }
         Err(refusal) => return Err(refusal),
     };
     let answer = |question: &Json| match is_ours(question) {

@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{Extension, State};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 use sha2::{Digest, Sha256};
 use tacit_engine::{Failure, Gate, Options};
 use tacit_trajectory::{InputError, Json};
 
 use super::Reply;
-use crate::Level;
 use crate::admission::Admitted;
+use crate::observe::RequestId;
 use crate::refusal::Refusal;
 use crate::service::Service;
 
@@ -35,11 +34,12 @@ enum Action {
 /// LiteLLM can be told to fail open on a 503, so overload is one and unreadable input never is.
 pub async fn guard(
     State(service): State<Arc<Service>>,
+    Extension(RequestId(id)): Extension<RequestId>,
     request: Result<Admitted, Refusal>,
 ) -> Reply<GuardrailReply> {
     let objection = match async { objection(request?).await }.await {
         Ok(objection) => objection,
-        Err(refusal) if service.overlooks(&refusal) => None,
+        Err(refusal) if service.overlooks(&id, &refusal) => None,
         Err(Refusal(mut failure)) => {
             if failure.code == "overloaded" {
                 failure.code = "unavailable";
@@ -122,9 +122,7 @@ async fn recall(request: &mut Admitted, body: &Json) -> Result<Json, Refusal> {
 /// What could not be judged is never let through quietly.
 fn unjudged(request: &Admitted, failure: Failure) -> Option<String> {
     let blocks = !request.scorer.settings().policy.report_only;
-    request.service.metrics.count_gate(true, blocks);
-    let fields = json!({"request_id": request.id, "code": failure.code});
-    request.service.log.write(Level::Error, "A reply could not be judged", fields);
+    request.service.note_unjudged(&request.id, failure.code, blocks);
     blocks.then(|| format!("it could not be judged: {}", failure.message))
 }
 
