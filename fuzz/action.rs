@@ -7,4 +7,6 @@ mod action;
 #[path = "../crates/lab/src/import/python.rs"]
 mod python;
 
-libfuzzer_sys::fuzz_target!(|text: &str| _ = action::Action::parse(text));
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    _ = action::Action::parse(text);
+});

@@ -8,8 +8,9 @@ use tacit_trajectory::{Overflow, Plan, Provenance, Renderer, Style, Trajectory, 
 static RENDERERS: LazyLock<[Renderer; 2]> = LazyLock::new(|| {
     let tokenizer = include_str!("../tests/fixtures/models/llama/tokenizer.json");
     let config = include_str!("../tests/fixtures/models/llama/tokenizer_config.json");
+    let template = include_str!("../tests/fixtures/models/llama/chat_template.jinja");
     ["tacit-1", "llm-siren-0.2+200"].map(|rendering| {
-        Renderer::new(tokenizer, Some(config), None)
+        Renderer::new(tokenizer, Some(config), Some(template))
             .unwrap()
             .with_style(Style::named(rendering).unwrap())
     })
