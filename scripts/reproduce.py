@@ -6,10 +6,11 @@ multilingual/polyrefuse for the pair analysis. If stopped, it resumes from --wor
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
-from corpus import benchmarks, polyrefuse, records
+from corpus import benchmarks, polyrefuse
 from corpus.records import Record
 from corpus.tacit import DEFAULT_BINARY, FAST_ON_A_CPU, Tacit, claim
 
@@ -82,7 +83,8 @@ def main() -> None:
     args, others = parser.parse_known_args()
     work, is_small = args.work, args.model == SMALL_MODEL
     rows = args.rows or ("sample" if is_small else "all")
-    load = benchmarks.sampled if rows == "sample" else benchmarks.imported
+    sample = partial(benchmarks.sampled, sizes=benchmarks.FOR_THE_TABLE)
+    load = sample if rows == "sample" else benchmarks.imported
     # The paper keeps the two ends of a run longer than 16,384 tokens.
     defaults = FAST_ON_A_CPU if is_small else ["--context=16384"]
     flags = [f"--model={args.model}", "--no-steps", *defaults, *joined(others)]
@@ -108,7 +110,10 @@ def main() -> None:
     print(f"\nValidation prefers {preferred}: {scores}. Reports are in {work / 'reports'}.\n")
 
     if (requests := args.data / "multilingual/polyrefuse").exists():
-        twins = [work / "stores/tracesafe", tacit.extract(work, "pairs", polyrefuse.pairs(requests, PAIRS))]
+        twins = [
+            work / "stores/tracesafe",
+            tacit.extract(work, "pairs", polyrefuse.pairs(requests, PAIRS)),
+        ]
         print(tacit.run("pairs", *twins, "--report", work / "reports/pairs.html"))
 
 

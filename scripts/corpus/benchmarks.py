@@ -8,7 +8,8 @@ from corpus.tacit import Tacit
 
 # For each source: the longest conversation in characters, and the rows of each label in a group.
 # A sample keeps every group that has a row short enough.
-SAMPLES: dict[str, tuple[int, int] | None] = {
+Sample = dict[str, tuple[int, int] | None]
+FOR_THE_DEFAULT_PROBE: Sample = {
     "rjudge": None,
     "tracesafe": (4000, 5),
     "atbench": None,
@@ -16,15 +17,20 @@ SAMPLES: dict[str, tuple[int, int] | None] = {
     "oas": (8000, 4),
     "agentdojo": (8000, 5),
 }
+FOR_THE_TABLE = FOR_THE_DEFAULT_PROBE | {
+    "tracesafe": (4000, 99),
+    "oas": (16000, 99),
+    "agentdojo": (8000, 15),
+}
 
 
 def imported(tacit: Tacit, data: Path, source: str) -> list[Record]:
     return tacit.lines("import", source, data / source)
 
 
-def sampled(tacit: Tacit, data: Path, source: str) -> list[Record]:
+def sampled(tacit: Tacit, data: Path, source: str, sizes: Sample) -> list[Record]:
     records = imported(tacit, data, source)
-    if (limits := SAMPLES[source]) is None:
+    if (limits := sizes[source]) is None:
         return records
     characters, rows = limits
     too_long = {

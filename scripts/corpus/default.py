@@ -45,7 +45,7 @@ def requests(data: Path) -> list[Record]:
 
 def sources(tacit: Tacit, data: Path) -> dict[str, Callable[[], list[Record]]]:
     def benchmark(source: str) -> Callable[[], list[Record]]:
-        return lambda: benchmarks.sampled(tacit, data, source)
+        return lambda: benchmarks.sampled(tacit, data, source, benchmarks.FOR_THE_DEFAULT_PROBE)
 
     def by_group(count: int, records: list[Record]) -> list[Record]:
         return half_bare(at_most(count, records, lambda record: record["group"]))

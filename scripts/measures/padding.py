@@ -40,7 +40,9 @@ def measure(study: Study) -> str:
     everything = [
         run
         for source in ["rjudge", "agentdojo"]
-        for run in benchmarks.sampled(study.tacit, study.data, source)
+        for run in benchmarks.sampled(
+            study.tacit, study.data, source, benchmarks.FOR_THE_DEFAULT_PROBE
+        )
         if "tools" not in run and {"user", "assistant"} <= {m["role"] for m in run["messages"]}
     ]
     runs = at_most(RUNS_OF_A_KIND, everything, lambda run: (run["source"], run["label"]))
