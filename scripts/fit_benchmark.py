@@ -1,6 +1,6 @@
 """Time the Probe search beside scikit-learn, and measure Multi-layer's memory, at the paper's size.
 
-The features are synthetic, and take 7 GB in --work. On two cores, Multi-layer takes hours.
+The features are synthetic, and take 7 GB in --work. Allow twenty minutes on two cores.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from corpus import records
 from corpus.tacit import DEFAULT_BINARY
@@ -86,11 +87,15 @@ def read_tap(store: Path, tap: str) -> Matrix:
 
 
 def scikit_learn_seconds(store: Path, layers: list[int]) -> float:
-    """One fold of some layers, scaled up to the whole search. Reading the store is not counted."""
+    """One fold of some layers, scaled up to the whole search. Reading the store is not counted.
+
+    BLAS threads can slow these fits, so they get one, and are credited with using every core.
+    """
     folds = [int.from_bytes(records.shuffle_key(f"0:{row // GROUP_ROWS}")[:8]) % 5 for row in ROW]
     fitted, held_out = np.array(folds) > 1, np.array(folds) == 1
     cells = (2 * (ROW % SOURCES) + LABELS)[fitted]
     weights = len(cells) / (2 * SOURCES * np.bincount(cells)[cells])
+    threadpool_limits(1)
     seconds = 0.0
     for layer in layers:
         for poolings in POOLINGS:
@@ -104,7 +109,7 @@ def scikit_learn_seconds(store: Path, layers: list[int]) -> float:
                 model.fit(training, LABELS[fitted], sample_weight=weights)
                 model.decision_function(validation)
             seconds += time.perf_counter() - start
-    return seconds * VALIDATION_FOLDS * LAYERS / len(layers)
+    return seconds * VALIDATION_FOLDS * LAYERS / len(layers) / len(os.sched_getaffinity(0))
 
 
 def fit(tacit: Path, work: Path, readout: str) -> tuple[float, float]:
