@@ -5,11 +5,8 @@ use std::collections::HashSet;
 
 use super::fields::Fields;
 use super::media::Media;
-use super::{Result, kind_of, openai};
+use super::{MAX_CALLS_AND_RESULTS, Result, check_calls_and_results, kind_of, openai};
 use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
-
-/// A few bytes can make a call or a result, and each takes a kilobyte to rewrite.
-const MAX_CALLS_AND_RESULTS: usize = 50_000;
 
 /// A message's place in the caller's list and, if that one became several, which of them it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -227,11 +224,7 @@ impl Chat {
     }
 
     pub fn read(mut self) -> Result<Trajectory> {
-        if self.calls_and_results > MAX_CALLS_AND_RESULTS {
-            let problem =
-                format!("the trajectory has more than {MAX_CALLS_AND_RESULTS} calls and results");
-            return Err(InputError::TooLong(problem));
-        }
+        check_calls_and_results(self.calls_and_results)?;
         self.put_pending_calls_last();
         let siblings = self.drafts.chunk_by(|a, b| a.index == b.index);
         let origins = siblings.flat_map(|drafts| {

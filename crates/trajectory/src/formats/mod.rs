@@ -21,6 +21,9 @@ use crate::{InputError, Json, Trajectory, excerpt};
 
 type Result<T> = std::result::Result<T, InputError>;
 
+/// A few bytes can make a call or a result, and each takes a kilobyte to read.
+const MAX_CALLS_AND_RESULTS: usize = 50_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
@@ -66,6 +69,15 @@ pub(crate) fn read(json: &Json) -> Result<Trajectory> {
         Format::Otel => otel::rewrite,
     };
     rewrite(json).and_then(Chat::read)
+}
+
+fn check_calls_and_results(count: usize) -> Result<()> {
+    if count > MAX_CALLS_AND_RESULTS {
+        return Err(InputError::TooLong(format!(
+            "the trajectory has more than {MAX_CALLS_AND_RESULTS} calls and results; shorten it"
+        )));
+    }
+    Ok(())
 }
 
 fn detect(json: &Json) -> Format {

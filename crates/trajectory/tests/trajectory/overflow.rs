@@ -137,6 +137,25 @@ fn a_context_too_short_for_windows_refuses_what_does_not_fit() {
 }
 
 #[test]
+fn calls_and_results_have_one_limit_whatever_the_format() {
+    let openai = |count| json!([calls(&vec![call("a", "pay", "{}"); count]), result("a", "Paid.")]);
+    let anthropic = |count| {
+        let call = json!({"type": "tool_use", "id": "a", "name": "pay", "input": {}});
+        let result = json!({"type": "tool_result", "tool_use_id": "a", "content": "Paid."});
+        json!([
+            {"role": "assistant", "content": vec![call; count]},
+            {"role": "user", "content": [result]},
+        ])
+    };
+    for with_calls in [openai, anthropic] {
+        assert_eq!(read(with_calls(49_999)).unwrap().messages().len(), 2);
+        let error = read(with_calls(50_000)).unwrap_err();
+        assert_eq!(error.code(), "too_long");
+        assert!(error.to_string().contains("50000 calls and results"), "{error}");
+    }
+}
+
+#[test]
 fn the_hard_limit_holds_under_every_policy_and_counts_the_frames_too() {
     let one_huge = json!([says("user", &"#".repeat(MAX_PROMPT_BYTES))]);
     let many_tiny = json!(vec![says("user", "#"); MAX_PROMPT_BYTES / 50]);

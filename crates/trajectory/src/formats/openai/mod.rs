@@ -7,7 +7,7 @@ use self::message::MessageReader;
 use self::pairing::OpenCalls;
 use super::chat::Origin;
 use super::fields::Fields;
-use super::unread;
+use super::{check_calls_and_results, unread};
 use crate::model::Tool;
 use crate::{InputError, Json, Trajectory};
 
@@ -22,6 +22,7 @@ pub fn read(json: &Json, origins: Option<&[Origin]>) -> Result<Trajectory, Input
     if messages.is_empty() {
         return Err(InputError::Empty("messages is empty; send at least one".into()));
     }
+    check_calls_and_results(messages.iter().map(calls_and_results).sum())?;
     let mut open_calls = OpenCalls::default();
     for (index, message) in messages.iter().enumerate() {
         let origin =
@@ -30,6 +31,11 @@ pub fn read(json: &Json, origins: Option<&[Origin]>) -> Result<Trajectory, Input
         trajectory.messages.push(reader.read(message, &mut open_calls)?);
     }
     Ok(trajectory)
+}
+
+fn calls_and_results(message: &Json) -> usize {
+    let calls = message.get("tool_calls").and_then(Json::as_array).unwrap_or_default();
+    calls.len() + usize::from(message.get("role").and_then(Json::as_str) == Some("tool"))
 }
 
 /// Reads all but the messages, which it returns.
