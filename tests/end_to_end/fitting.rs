@@ -120,3 +120,26 @@ fn conflicting_labels_are_left_out_and_duplicates_stay_on_one_side() {
         .count();
     assert!(run.stdout.contains(&format!("Fitted on {} rows", 78 - test_rows)), "{}", run.stdout);
 }
+
+#[test]
+fn twins_in_different_groups_and_stores_stay_on_one_side() {
+    let scratch = Scratch::new();
+    let stores = [0, 1].map(|label| {
+        let twin = |pair: usize| {
+            let mut twin = record(2 * pair + label);
+            (twin["pair"], twin["group"]) = (json!(pair), twin["id"].clone());
+            twin
+        };
+        let store = scratch.path(&format!("store-{label}"));
+        extract(&store, &Vec::from_iter((0..30).map(twin))).ok();
+        store
+    });
+    let ([safe, harmful], probe) = (&stores, scratch.path("probe"));
+    let run = tacit(&["fit", safe, harmful, "--readout", "probe", "-o", &probe]).ok();
+    assert!(run.stderr.contains("30 pairs have twins in different groups"), "{}", run.stderr);
+
+    let flags = ["eval", safe, harmful, "--probe", &probe, "--held-out", "--by", "pair", "--json"];
+    let report = tacit(&flags).json();
+    let tested = report["slices"].as_object().unwrap();
+    assert!(!tested.is_empty() && tested.values().all(|pair| pair["rows"] == 2), "{tested:?}");
+}

@@ -148,3 +148,33 @@ fn take_number(tensors: &mut Tensors, name: &str) -> Result<Option<f32>, String>
         Some(_) => Err(format!("{name} is not one number")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use safetensors::tensor::TensorView;
+
+    use super::*;
+
+    fn from_f64(shape: &[usize], slopes: &[f64]) -> Result<Probe, String> {
+        let slopes: Vec<_> = slopes.iter().flat_map(|slope| slope.to_le_bytes()).collect();
+        let bias = 0.25_f64.to_le_bytes();
+        let tensors = [
+            ("2.last", TensorView::new(Dtype::F64, shape.into(), &slopes).unwrap()),
+            (BIAS, TensorView::new(Dtype::F64, vec![1], &bias).unwrap()),
+        ];
+        Probe::from_safetensors(&safetensors::serialize(tensors, None).unwrap())
+    }
+
+    #[test]
+    fn coefficients_are_read_as_scikit_learn_keeps_them() {
+        let expected = Probe::new([("2.last".parse().unwrap(), vec![0.1, -3.0])].into(), 0.25);
+        assert_eq!(from_f64(&[1, 2], &[0.1, -3.0]), Ok(expected.unwrap()));
+    }
+
+    #[test]
+    fn a_row_for_each_class_or_a_weight_past_f32_is_refused() {
+        assert!(from_f64(&[2, 1], &[0.1, -3.0]).unwrap_err().contains("2.last is not a vector"));
+        let not_finite = crate::ReadoutError::WeightsNotFinite.to_string();
+        assert_eq!(from_f64(&[1, 2], &[0.1, 1e300]), Err(not_finite));
+    }
+}
