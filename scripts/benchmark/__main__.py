@@ -1,7 +1,7 @@
 """Measures Tacit against its speed targets, each as a ratio within one run.
 
     pip install -r scripts/benchmark/requirements.txt
-    cargo build --release --workspace --bins --example stock_candle
+    cargo build --release --workspace --bins --example stock_candle --features peer
     python scripts/benchmark --tau-bench DIR --records FILE
 
 The report goes to standard output as Markdown, and progress to standard error.

@@ -9,7 +9,9 @@ from settings import BenchmarkError, Settings
 
 def require_built(settings: Settings) -> None:
     if not settings.stock_candle.exists():
-        raise BenchmarkError("first run: cargo build --release --workspace --example stock_candle")
+        raise BenchmarkError(
+            "first run: cargo build --release --workspace --example stock_candle --features peer"
+        )
 
 
 def bench(settings: Settings, lengths: Sequence[int]) -> list[Json]:
