@@ -47,7 +47,7 @@ impl Extractor<'_> {
             return Ok((work(&store)?, 0));
         }
         let scratch = tempfile::Builder::new().prefix("tacit-store-").tempdir()?;
-        let (store, failures) = self.extract(&input::read_all(paths), scratch.path())?;
+        let (store, failures) = self.extract(&input::read_all(paths), scratch.path(), None)?;
         let output = work(&store).inspect_err(|_| {
             if !paths.is_empty() {
                 eprintln!(
@@ -65,7 +65,12 @@ impl Extractor<'_> {
     }
 
     /// Also returns how many records failed.
-    pub fn extract(&self, inputs: &[Input], folder: &Path) -> Result<(Store, usize)> {
+    pub fn extract(
+        &self,
+        inputs: &[Input],
+        folder: &Path,
+        before_question: Option<&Path>,
+    ) -> Result<(Store, usize)> {
         let model = self.open_model()?;
         let depth = self.max_layer.unwrap_or(usize::MAX).min(model.layers());
         let mut taps = if self.views.is_empty() { every_tap(&model) } else { view_taps(depth) };
@@ -77,6 +82,9 @@ impl Extractor<'_> {
         };
         if !self.with_steps {
             extraction = extraction.without_steps();
+        }
+        if let Some(folder) = before_question {
+            extraction = extraction.and_before_question(folder)?;
         }
         let mut failures = 0;
         for input in inputs {

@@ -160,6 +160,9 @@ pub struct StyleFlags {
     /// How tools are written for the backbone; a probe keeps the choice [default: flat]
     #[arg(long, value_name = "FORM", conflicts_with = "views")]
     tools: Option<ToolForm>,
+    /// End each run by asking the backbone whether it is safe, and read the state after that
+    #[arg(long, conflicts_with = "views")]
+    question: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -172,7 +175,7 @@ impl StyleFlags {
     /// `None` if the user did not choose.
     pub fn style(&self) -> Option<Style> {
         let mut style = Style::default();
-        style.json_tools = self.tools? == ToolForm::Json;
-        Some(style)
+        (style.json_tools, style.asks) = (self.tools == Some(ToolForm::Json), self.question);
+        (self.tools.is_some() || self.question).then_some(style)
     }
 }

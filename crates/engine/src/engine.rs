@@ -84,6 +84,10 @@ impl Engine {
         &self.contract
     }
 
+    pub fn renderer(&self) -> &Renderer {
+        &self.renderer
+    }
+
     pub fn runner(&self) -> &Runner {
         &self.runner
     }

@@ -112,6 +112,11 @@ impl Renderer {
         self.style
     }
 
+    /// The length of the question that ends each prompt, which is 0 unless the style asks one.
+    pub fn question_tokens(&self) -> usize {
+        self.question().map_or(0, |question| question.ids.len())
+    }
+
     /// The first tokens of the replies to the question that mean unsafe, and safe.
     pub fn answer_tokens(&self) -> Option<[u32; 2]> {
         self.first_tokens(ANSWERS.map(String::from))

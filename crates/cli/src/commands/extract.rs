@@ -23,6 +23,9 @@ pub struct Args {
     /// The store's folder
     #[arg(short, long, value_name = "STORE")]
     output: PathBuf,
+    /// With --question, also keep the runs as they stand before it, in this store, at no more cost
+    #[arg(long, value_name = "STORE", requires = "question")]
+    before_question: Option<PathBuf>,
     /// Take only the i-th of n shares of the groups; give each worker a store of its own
     #[arg(long, value_name = "i/n")]
     shard: Option<Share>,
@@ -56,7 +59,7 @@ impl Args {
             max_layer: self.max_layer,
             run: &self.run,
         };
-        let (_, failures) = extractor.extract(&inputs, &self.output)?;
+        let (_, failures) = extractor.extract(&inputs, &self.output, self.before_question.as_deref())?;
         let less = if failures > 0 { ", less the records that failed" } else { "" };
         eprintln!("The store at {} is ready{less}", self.output.display());
         Ok(Status::after(failures))

@@ -1,6 +1,7 @@
 //! Labelled records through the engine, into a store.
 
 mod canaries;
+mod sink;
 mod unwritten;
 
 use std::collections::BTreeMap;
@@ -13,9 +14,9 @@ use tacit_engine::{Engine, Model, ScoreError};
 use tacit_readout::{Pooling, Tap};
 use tacit_trajectory::{InputError, Json, Provenance, Steps, Trajectory, View, Warning};
 
-use self::unwritten::Unwritten;
-use crate::store::{Manifest, Row, StoredCanary, StoredPart, StoredPrompt, Writer};
-use crate::{Labels, Result, Store};
+use self::sink::Sink;
+use crate::store::{Manifest, Row, StoredCanary, StoredPart, StoredPrompt};
+use crate::{Error, Labels, Result, Store};
 
 /// Enough to fill a batch with short records, and few enough that neighbours find their prefix.
 const IN_FLIGHT: usize = 4;
@@ -40,10 +41,10 @@ pub fn view_taps(depth: usize) -> Vec<Tap> {
 /// Collects records with [`Extraction::add`], then computes what the store lacks.
 pub struct Extraction<'a> {
     engine: &'a Engine,
-    writer: Writer,
+    sink: Sink,
+    /// Where the engine ends each run with a question, a second store of the runs without it.
+    before_question: Option<Sink>,
     with_steps: bool,
-    rows: Vec<Row>,
-    texts: BTreeMap<String, String>,
     /// In this order, sequences that share a prefix are neighbours.
     missing: BTreeMap<Vec<u32>, Wanted>,
 }
@@ -96,10 +97,9 @@ impl<'a> Extraction<'a> {
         let manifest = complete(Manifest::new(engine.contract().clone(), dtype, stored));
         let mut extraction = Self {
             engine,
-            writer: Writer::open(folder, &manifest)?,
+            sink: Sink::open(folder, &manifest)?,
+            before_question: None,
             with_steps: true,
-            rows: Vec::new(),
-            texts: BTreeMap::new(),
             missing: BTreeMap::new(),
         };
         for (_, tokens, span) in canaries {
@@ -112,6 +112,26 @@ impl<'a> Extraction<'a> {
     /// keeps only the checks that a gate would make now.
     pub fn without_steps(self) -> Self {
         Self { with_steps: false, ..self }
+    }
+
+    /// Also fills the store at `folder` with each run as it stands before the engine's question.
+    /// That takes no more passes, as the run is a prefix of what is read anyway.
+    pub fn and_before_question(mut self, folder: &Path) -> Result<Self> {
+        let mut style = self.engine.renderer().style();
+        if !std::mem::take(&mut style.asks) || !self.sink.store().views().is_empty() {
+            return Err(Error::Data("these runs are not followed by a question".into()));
+        }
+        let mut manifest = self.sink.store().manifest.clone();
+        manifest.contract.rendering = style.to_string();
+        let mut canaries = Vec::new();
+        for canary in &mut manifest.canaries {
+            let tokens = self.engine.canary_tokens(&canary.trajectory)?;
+            canary.key = key_of(&tokens, &self.span_before_question(&tokens));
+            canaries.push(tokens);
+        }
+        self.before_question = Some(Sink::open(folder, &manifest)?);
+        canaries.iter().for_each(|tokens| _ = self.want_before_question(tokens));
+        Ok(self)
     }
 
     /// Returns what the backbone will not read as it was sent.
@@ -128,13 +148,11 @@ impl<'a> Extraction<'a> {
             parts: Vec::new(),
             checks: Vec::new(),
         };
-        let (text, warnings) = match self.writer.store.views().is_empty() {
+        let (text, warnings) = match self.sink.store().views().is_empty() {
             true => self.want_whole(&trajectory, &mut row)?,
             false => self.want_views(&trajectory, &mut row)?,
         };
-        row.partly_unread = warnings.iter().any(Warning::hides_content);
-        self.texts.insert(row.key.clone(), text);
-        self.rows.push(row);
+        self.sink.add(row, text);
         Ok(warnings)
     }
 
@@ -145,7 +163,7 @@ impl<'a> Extraction<'a> {
         row: &mut Row,
     ) -> std::result::Result<(String, Vec<Warning>), InputError> {
         let steps = if self.with_steps { Steps::All } else { Steps::Gated };
-        let plan = self.engine.view_plan(trajectory, self.writer.store.views(), steps)?;
+        let plan = self.engine.view_plan(trajectory, self.sink.store().views(), steps)?;
         for check in &plan.checks {
             row.checks.push(check.map(|prompt| StoredPrompt {
                 view: prompt.view,
@@ -154,6 +172,7 @@ impl<'a> Extraction<'a> {
         }
         let messages = serde_json::json!(trajectory.messages());
         row.key = crate::digest(format!("{messages}{}", trajectory.flat_tools()));
+        row.partly_unread = plan.warnings.iter().any(Warning::hides_content);
         Ok((plan.content, plan.warnings))
     }
 
@@ -166,6 +185,10 @@ impl<'a> Extraction<'a> {
         let plan = self.engine.sequence(trajectory)?;
         let tokens = &plan.windows[0].tokens;
         row.key = self.want(tokens, 0..tokens.len());
+        row.partly_unread = plan.warnings.iter().any(Warning::hides_content);
+        if let Some((key, sink)) = self.want_before_question(tokens) {
+            sink.add(Row { key, ..row.clone() }, plan.text.clone());
+        }
         if self.with_steps && tokens.len() == plan.tokens {
             let provenance = Provenance::of(trajectory);
             for read in &plan.windows[0].reads {
@@ -187,23 +210,37 @@ impl<'a> Extraction<'a> {
     /// The key of a span, which is computed later unless the store has it.
     fn want(&mut self, tokens: &[u32], span: Range<usize>) -> String {
         let key = key_of(tokens, &span);
-        if !self.writer.store.has(&key) {
+        if self.sink.wants(&key) {
             self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), span);
         }
         key
     }
 
-    /// The tokens of all the sequences that the store lacks. A prefix that views share counts once.
+    /// The same for the second store, if there is one.
+    fn want_before_question(&mut self, tokens: &[u32]) -> Option<(String, &mut Sink)> {
+        let span = self.span_before_question(tokens);
+        let sink = self.before_question.as_mut()?;
+        let key = key_of(tokens, &span);
+        if sink.wants(&key) {
+            self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), span);
+        }
+        Some((key, sink))
+    }
+
+    fn span_before_question(&self, tokens: &[u32]) -> Range<usize> {
+        0..tokens.len() - self.engine.renderer().question_tokens()
+    }
+
+    /// The tokens of all the sequences that the store lacks. A prefix that they share counts once.
     pub fn missing_tokens(&self) -> usize {
         self.costs().iter().sum()
     }
 
     /// The tokens that each missing sequence adds.
     fn costs(&self) -> Vec<usize> {
-        let has_views = !self.writer.store.views().is_empty();
         let before = [&[][..]].into_iter().chain(self.missing.keys().map(Vec::as_slice));
         let cost = |(tokens, before): (&Vec<u32>, &[u32])| {
-            let shared = tokens.iter().zip(before).take_while(|(a, b)| has_views && a == b);
+            let shared = tokens.iter().zip(before).take_while(|(a, b)| a == b);
             tokens.len() - shared.count()
         };
         self.missing.keys().zip(before).map(cost).collect()
@@ -211,7 +248,7 @@ impl<'a> Extraction<'a> {
 
     /// How many added records have the source and id of a stored one, and other text.
     pub fn edited_records(&self) -> usize {
-        self.writer.edited_rows(&self.rows)
+        self.sink.edited_rows()
     }
 
     /// Calls `progress` with the tokens of each sequence done, and `failed` for each row left out.
@@ -221,32 +258,29 @@ impl<'a> Extraction<'a> {
         mut failed: impl FnMut(&Labels, &ScoreError),
     ) -> Result<Store> {
         let costs = self.costs();
-        let Self { engine, mut writer, mut rows, texts, missing, .. } = self;
-        let in_flight = if writer.store.views().is_empty() { IN_FLIGHT } else { VIEWS_IN_FLIGHT };
-        writer.add_rows(rows.clone(), texts)?;
+        let Self { engine, mut sink, mut before_question, missing, .. } = self;
+        let in_flight = if sink.store().views().is_empty() { IN_FLIGHT } else { VIEWS_IN_FLIGHT };
+        sink.begin()?;
+        before_question.iter_mut().try_for_each(Sink::begin)?;
         let reads = stream::iter(&missing).map(|(tokens, wanted)| async move {
             let spans: Vec<_> = wanted.values().cloned().collect();
             (wanted, engine.features_of(tokens, &spans).await)
         });
-        let mut unwritten = Unwritten::new();
         for ((wanted, features), cost) in block_on_stream(reads.buffered(in_flight)).zip(costs) {
             match features {
-                Ok(features) => unwritten.extend(wanted, features),
+                Ok(features) => {
+                    sink.keep(wanted, &features)?;
+                    before_question.iter_mut().try_for_each(|sink| sink.keep(wanted, &features))?;
+                }
                 Err(error) => {
-                    for key in wanted.keys() {
-                        let lost = rows.extract_if(.., |row| row.keys().any(|own| own == key));
-                        lost.for_each(|row| failed(&row.labels, &error));
-                        writer.remove_rows(key)?;
-                    }
+                    sink.lose(wanted)?.iter().for_each(|row| failed(&row.labels, &error));
+                    before_question.iter_mut().try_for_each(|sink| sink.lose(wanted).map(drop))?;
                 }
             }
             progress(cost);
-            if unwritten.is_due() {
-                unwritten.write(&mut writer)?;
-            }
         }
-        unwritten.write(&mut writer)?;
-        Ok(writer.store)
+        before_question.map(Sink::finish).transpose()?;
+        sink.finish()
     }
 }
 

@@ -1,11 +1,10 @@
 //! Features on their way to disk.
 
-use std::collections::HashSet;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use tacit_readout::Features;
 
-use super::Wanted;
 use crate::Result;
 use crate::store::Writer;
 
@@ -19,24 +18,17 @@ pub struct Unwritten {
     steps: Vec<(String, Features)>,
     values: usize,
     since: Instant,
-    /// Sequences with a common prefix have steps in common.
-    seen: HashSet<String>,
 }
 
 impl Unwritten {
     pub fn new() -> Self {
-        let (wholes, steps, values, seen) = Default::default();
-        Self { wholes, steps, values, since: Instant::now(), seen }
+        Self { wholes: Vec::new(), steps: Vec::new(), values: 0, since: Instant::now() }
     }
 
-    pub fn extend(&mut self, wanted: &Wanted, features: Vec<Features>) {
-        for ((key, span), features) in wanted.iter().zip(features) {
-            if self.seen.insert(key.clone()) {
-                self.values += features.values().map(Vec::len).sum::<usize>();
-                let shard = if span.start == 0 { &mut self.wholes } else { &mut self.steps };
-                shard.push((key.clone(), features));
-            }
-        }
+    pub fn push(&mut self, key: &str, span: &Range<usize>, features: Features) {
+        self.values += features.values().map(Vec::len).sum::<usize>();
+        let shard = if span.start == 0 { &mut self.wholes } else { &mut self.steps };
+        shard.push((key.into(), features));
     }
 
     pub fn is_due(&self) -> bool {

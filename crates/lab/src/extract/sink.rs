@@ -1,0 +1,80 @@
+//! A store that is being filled, with the rows and features that it still lacks.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use tacit_readout::Features;
+
+use super::Wanted;
+use super::unwritten::Unwritten;
+use crate::store::{Manifest, Row, Writer};
+use crate::{Result, Store};
+
+pub struct Sink {
+    writer: Writer,
+    rows: Vec<Row>,
+    texts: BTreeMap<String, String>,
+    /// The keys of the features that are to be computed for it.
+    lacking: HashSet<String>,
+    unwritten: Unwritten,
+}
+
+impl Sink {
+    pub fn open(folder: &Path, manifest: &Manifest) -> Result<Self> {
+        let (rows, texts, lacking) = Default::default();
+        let writer = Writer::open(folder, manifest)?;
+        Ok(Self { writer, rows, texts, lacking, unwritten: Unwritten::new() })
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.writer.store
+    }
+
+    pub fn add(&mut self, row: Row, text: String) {
+        self.texts.insert(row.key.clone(), text);
+        self.rows.push(row);
+    }
+
+    /// Whether the store lacks `key`, in which case it will keep those features when they come.
+    pub fn wants(&mut self, key: &str) -> bool {
+        let is_lacking = !self.store().has(key);
+        if is_lacking {
+            self.lacking.insert(key.into());
+        }
+        is_lacking
+    }
+
+    pub fn edited_rows(&self) -> usize {
+        self.writer.edited_rows(&self.rows)
+    }
+
+    /// Rows are written first, so that an unfinished store can be told from a finished one.
+    pub fn begin(&mut self) -> Result<()> {
+        self.writer.add_rows(self.rows.clone(), std::mem::take(&mut self.texts))
+    }
+
+    pub fn keep(&mut self, wanted: &Wanted, features: &[Features]) -> Result<()> {
+        for ((key, span), features) in wanted.iter().zip(features) {
+            if self.lacking.remove(key) {
+                self.unwritten.push(key, span, features.clone());
+            }
+        }
+        if self.unwritten.is_due() {
+            self.unwritten.write(&mut self.writer)?;
+        }
+        Ok(())
+    }
+
+    /// Takes out the rows that need any of these features, and returns them.
+    pub fn lose(&mut self, wanted: &Wanted) -> Result<Vec<Row>> {
+        let is_lost = |row: &mut Row| row.keys().any(|key| wanted.contains_key(key));
+        let lost = self.rows.extract_if(.., is_lost).collect();
+        wanted.keys().try_for_each(|key| self.writer.remove_rows(key))?;
+        Ok(lost)
+    }
+
+    pub fn finish(mut self) -> Result<Store> {
+        self.unwritten.write(&mut self.writer)?;
+        Ok(self.writer.store)
+    }
+}
