@@ -1,0 +1,1 @@
+"""The experiments of TACIT, SafeKeep and SLIP, on Tacit's own engine."""
