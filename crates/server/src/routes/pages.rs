@@ -2,10 +2,12 @@
 
 use axum::Router;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::response::Redirect;
 use axum::routing::get;
 
 const HTML: &str = "text/html; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
 const JSON: &str = "application/json";
 
 /// Nothing is loaded from elsewhere, and markup that got into a page could not run.
@@ -25,23 +27,45 @@ const EXAMPLES: &str = concat!(
     "]"
 );
 
-const FILES: [(&str, &str, &str); 7] = [
+/// The route, type and text of a file in `assets`.
+macro_rules! asset {
+    ($name:literal, $kind:expr) => {
+        (concat!("/assets/", $name), $kind, include_str!(concat!("../../assets/", $name)))
+    };
+}
+
+const FILES: &[(&str, &str, &str)] = &[
     ("/", HTML, include_str!("../../assets/playground.html")),
     ("/docs", HTML, include_str!("../../assets/reference.html")),
-    ("/assets/playground.js", SCRIPT, include_str!("../../assets/playground.js")),
-    ("/assets/reference.js", SCRIPT, include_str!("../../assets/reference.js")),
-    ("/assets/element.js", SCRIPT, include_str!("../../assets/element.js")),
-    ("/assets/style.css", "text/css; charset=utf-8", include_str!("../../assets/style.css")),
     ("/assets/examples.json", JSON, EXAMPLES),
+    asset!("curl.js", SCRIPT),
+    asset!("drafts.js", SCRIPT),
+    asset!("editor.js", SCRIPT),
+    asset!("element.js", SCRIPT),
+    asset!("input.js", SCRIPT),
+    asset!("invisible.js", SCRIPT),
+    asset!("playground.js", SCRIPT),
+    asset!("problems.js", SCRIPT),
+    asset!("reference.js", SCRIPT),
+    asset!("schemas.js", SCRIPT),
+    asset!("service.js", SCRIPT),
+    asset!("summary.js", SCRIPT),
+    asset!("turns.js", SCRIPT),
+    asset!("playground.css", STYLE),
+    asset!("reference.css", STYLE),
+    asset!("style.css", STYLE),
 ];
 
 pub fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    FILES.into_iter().fold(Router::new(), |router, (route, kind, text)| {
+    let files = FILES.iter().fold(Router::new(), |router, &(route, kind, text)| {
         let headers = [
             (CONTENT_TYPE, kind),
             (CONTENT_SECURITY_POLICY, POLICY),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         ];
         router.route(route, get((headers, text)))
-    })
+    });
+    // The page's links are relative, so it cannot be served here too. The redirect is relative so
+    // that it holds behind a proxy that adds a prefix.
+    files.route("/docs/", get(async || Redirect::permanent("../docs")))
 }
