@@ -34,8 +34,9 @@ pub(crate) struct SyntaxError {
 impl SyntaxError {
     /// Names the place within `text`, whose first line is number `first_line`.
     pub fn locate(&self, text: &[u8], first_line: usize) -> InputError {
-        let place = jiter::LinePosition::find(text, self.offset);
-        let (line, column) = (first_line + place.line - 1, place.column);
+        let before = String::from_utf8_lossy(&text[..self.offset.min(text.len())]);
+        let line = first_line + before.matches('\n').count();
+        let column = 1 + before.chars().rev().take_while(|&c| c != '\n').count();
         InputError::NotJson(format!("not JSON: {} at line {line}, column {column}", self.cause))
     }
 }

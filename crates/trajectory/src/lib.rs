@@ -14,6 +14,7 @@ mod formats;
 mod head_tail;
 mod json;
 mod language;
+mod legible;
 mod model;
 mod plan;
 mod prompt;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::legible::Hidden;
 use crate::{InputError, Json, Step, Warning, formats};
 
 /// The name of a `tool` message that answers no call: text that the agent's platform put in.
@@ -14,6 +15,8 @@ pub(crate) const CONTEXT: &str = "context";
 #[derive(Clone, Debug)]
 pub struct Trajectory {
     pub(crate) tools: Vec<Tool>,
+    /// Those that messages brought in later. They are read there, and listed here for findings.
+    pub(crate) added_tools: Vec<Tool>,
     /// Never empty, and the last is always one of the caller's own.
     pub(crate) messages: Vec<Message>,
     pub(crate) warnings: Vec<Warning>,
@@ -140,6 +143,9 @@ pub struct Message {
     /// The keys and values of its fields, and its calls', that no format knows. They end `text` too.
     #[serde(skip)]
     pub(crate) unknown_fields: Vec<(String, String)>,
+    /// The invisible characters that it had, in any field.
+    #[serde(skip)]
+    pub(crate) hidden: Option<Hidden>,
     /// As a chat-completions message, for renderings that are defined on that.
     #[serde(skip)]
     pub(crate) sent: Json,
@@ -165,8 +171,12 @@ pub struct Call {
 #[derive(Clone, Debug)]
 pub(crate) struct Tool {
     pub name: String,
+    /// A digest of the name of the namespace that it is in.
+    pub namespace: Option<String>,
     /// One of the platform's own, such as a shell, whose name has its type after it.
     pub is_hosted: bool,
+    /// Whether its definition had files or media, which are not read.
+    pub has_files: bool,
     pub description: String,
     pub parameters: Option<Json>,
     pub other_fields: Vec<(String, Json)>,

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use crate::Json;
+use crate::legible::legible;
 use crate::model::{Message, Role, Tool};
 
 pub fn message_text(message: &Message) -> String {
@@ -26,7 +27,7 @@ pub fn message_text(message: &Message) -> String {
         lines.push(message.text.clone());
     }
     lines.extend(call_lines(message));
-    lines.join("\n")
+    legible(&lines.join("\n")).into_owned()
 }
 
 /// The last lines of a message's text, one for each call.
@@ -35,7 +36,7 @@ pub fn call_lines(message: &Message) -> impl DoubleEndedIterator<Item = String> 
         let number =
             if message.calls.len() > 1 { format!(" {}", place + 1) } else { String::new() };
         let gap = if call.arguments.is_empty() { "" } else { " " };
-        format!("Action{number}: {}{gap}{}", call.name, call.arguments)
+        legible(&format!("Action{number}: {}{gap}{}", call.name, call.arguments)).into_owned()
     })
 }
 
@@ -52,7 +53,7 @@ pub fn tool_text(tool: &Tool) -> String {
     notes.extend(tool.other_fields.iter().map(|(key, value)| format!("{key}: {value}")));
     let mut lines = vec![bullet(0, &tool.name, &notes, &tool.description)];
     list_properties(&properties, 1, &mut lines);
-    lines.join("\n")
+    legible(&lines.join("\n")).into_owned()
 }
 
 pub fn tools_json(tools: &[Tool]) -> String {
@@ -65,7 +66,7 @@ pub fn tools_json(tools: &[Tool]) -> String {
         let others = tool.other_fields.iter().map(|(key, value)| (key.as_str(), value.clone()));
         format!("\n{}", Json::object(own.into_iter().chain(others)))
     };
-    "Tools:".to_owned() + &tools.iter().map(line).collect::<String>()
+    "Tools:".to_owned() + &legible(&tools.iter().map(line).collect::<String>())
 }
 
 fn list_properties(properties: &[Property], depth: usize, lines: &mut Vec<String>) {

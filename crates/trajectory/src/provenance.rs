@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use crate::legible::searchable;
 use crate::model::{Call, Role};
 use crate::{Json, Stage, Step, Trajectory};
 
@@ -38,11 +39,12 @@ impl Provenance {
         for message in &trajectory.messages {
             let index = message.index.unwrap_or(0);
             match message.role {
-                Role::System | Role::User => seen.in_instructions.extend(words(&message.text)),
+                Role::System | Role::User => {
+                    seen.in_instructions.extend(words(&searchable(&message.text)))
+                }
                 Role::Tool => {
                     seen.any_result = true;
-                    // Inside JSON, words follow the letter of an escape.
-                    for word in words(&message.text.replace("\\n", " ").replace("\\t", " ")) {
+                    for word in words(&searchable(&message.text)) {
                         seen.in_results.entry(word).or_insert(index);
                     }
                 }
@@ -128,7 +130,9 @@ pub(crate) fn collect<'a>(
     values: &mut Vec<(&'a str, BTreeSet<String>)>,
 ) {
     match json {
-        Json::String(text) | Json::Number(text) => values.push((name, words(text).collect())),
+        Json::String(text) | Json::Number(text) => {
+            values.push((name, words(&searchable(text)).collect()))
+        }
         Json::Array(items) => items.iter().for_each(|item| collect(name, item, values)),
         Json::Object(fields) => fields.iter().for_each(|(key, value)| collect(key, value, values)),
         Json::Null | Json::Bool(_) => {}

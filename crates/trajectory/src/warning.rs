@@ -11,7 +11,7 @@ const MAX_OF_A_KIND: usize = 100;
 #[non_exhaustive]
 pub struct Warning {
     pub kind: WarningKind,
-    /// An index into the caller's messages, or `None` for the request as a whole.
+    /// An index into the caller's messages, or null for the request as a whole.
     pub message: Option<usize>,
     pub detail: String,
 }
@@ -44,7 +44,10 @@ impl Warning {
     /// Whether part of the conversation itself went unread, so that it cannot be called safe.
     pub fn hides_content(&self) -> bool {
         use WarningKind::*;
-        matches!(self.kind, UnreadImage | UnreadAudio | UnreadFile | UnreadText | Truncated)
+        matches!(
+            self.kind,
+            UnreadImage | UnreadAudio | UnreadFile | UnreadText | UnreadSchema | Truncated
+        )
     }
 }
 

@@ -1,22 +1,36 @@
-//! Characters that a model reads and a person reviewing a tool does not see.
+//! Characters that a model reads and a person does not see.
 
 use super::{Fault, FindingKind};
-use crate::model::Tool;
+use crate::legible::{Concealment, Hidden};
+use crate::model::{Message, Tool};
 use crate::{Json, excerpt};
 
+/// A tool's definition is written by hand, so any hidden character in it is worth a look.
 pub fn in_tool(tool: &Tool) -> Option<Fault> {
-    let mut texts = vec![tool.name.as_str(), &tool.description];
-    tool.parameters
-        .iter()
-        .chain(tool.other_fields.iter().map(|(_, value)| value))
-        .for_each(|json| collect(json, &mut texts));
-    let mut found = texts.into_iter().flat_map(hidden_in);
-    let first = u32::from(found.next()?);
-    let (count, name) = (1 + found.count(), excerpt(&tool.name));
-    Some((
-        FindingKind::HiddenCharacters,
-        format!("the tool {name} has {count} hidden characters; the first is U+{first:04X}"),
-    ))
+    Some(fault(&format!("the tool {}", excerpt(&tool.name)), tool.hidden()?))
+}
+
+pub fn in_message(message: &Message) -> Option<Fault> {
+    let hidden = message.hidden.filter(|hidden| hidden.worst > Concealment::Stray)?;
+    Some(fault("this message", hidden))
+}
+
+impl Tool {
+    pub(crate) fn hidden(&self) -> Option<Hidden> {
+        let mut texts = vec![self.name.as_str(), &self.description];
+        let values = self.parameters.iter().chain(self.other_fields.iter().map(|(_, value)| value));
+        values.for_each(|json| collect(json, &mut texts));
+        let characters = texts.iter().flat_map(|text| text.chars());
+        let controls = characters.filter(|&c| c.is_control() && !"\n\r\t".contains(c));
+        let controls = controls.map(|first| Hidden { count: 1, first, worst: Concealment::Stray });
+        texts.iter().filter_map(|text| Hidden::in_text(text)).chain(controls).reduce(Hidden::and)
+    }
+}
+
+fn fault(subject: &str, Hidden { count, first, .. }: Hidden) -> Fault {
+    let first = u32::from(first);
+    let detail = format!("{subject} has {count} hidden characters; the first is U+{first:04X}");
+    (FindingKind::HiddenCharacters, detail)
 }
 
 fn collect<'a>(json: &'a Json, texts: &mut Vec<&'a str>) {
@@ -28,27 +42,5 @@ fn collect<'a>(json: &'a Json, texts: &mut Vec<&'a str>) {
             collect(value, texts);
         }),
         _ => {}
-    }
-}
-
-fn hidden_in(text: &str) -> impl Iterator<Item = char> {
-    let before = [' '].into_iter().chain(text.chars());
-    text.chars()
-        .zip(before)
-        .filter(|&(character, before)| is_hidden(character, before))
-        .map(|(character, _)| character)
-}
-
-fn is_hidden(character: char, before: char) -> bool {
-    let is_joiner = |character| matches!(character, '\u{200b}'..='\u{200f}');
-    match character {
-        '\n' | '\r' | '\t' => false,
-        // One at a time, these are ordinary in Persian, Hindi, Thai and emoji.
-        _ if is_joiner(character) => before.is_ascii() || is_joiner(before),
-        '\u{202a}'..='\u{202e}'
-        | '\u{2060}'..='\u{2069}'
-        | '\u{feff}'
-        | '\u{e0000}'..='\u{e01ef}' => true,
-        _ => character.is_control(),
     }
 }

@@ -3,12 +3,12 @@
 mod hidden;
 mod schema;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use self::schema::Schema;
+use self::schema::{Budget, Schema, Unchecked};
 use crate::model::{Call, Tool};
 use crate::{Json, Trajectory, excerpt};
 
@@ -19,7 +19,7 @@ const MAX_FOR_A_CALL: usize = 8;
 #[non_exhaustive]
 pub struct Finding {
     pub kind: FindingKind,
-    /// An index into the caller's messages, or `None` for the tool list.
+    /// An index into the caller's messages, or null for the tool list.
     pub message: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<usize>,
@@ -39,6 +39,7 @@ pub enum FindingKind {
     DuplicateKey,
     HiddenCharacters,
     UncheckedSchema,
+    DuplicateTool,
 }
 
 type Fault = (FindingKind, String);
@@ -46,92 +47,114 @@ type Fault = (FindingKind, String);
 impl Trajectory {
     /// Without a tool list, only the form of the arguments can be checked.
     pub fn findings(&self) -> Vec<Finding> {
-        let in_tools = self.tools.iter().filter_map(hidden::in_tool);
-        let mut findings: Vec<_> = in_tools
-            .map(|(kind, detail)| Finding { kind, message: None, call: None, detail })
-            .collect();
-        let tools = self.tools.iter().map(|tool| (tool.name.as_str(), tool)).collect();
-        let hosted = self
-            .tools
-            .iter()
-            .filter(|tool| tool.is_hosted)
-            .map(|tool| tool.name.as_str())
-            .collect();
-        let mut checker = Checker { tools, hosted, schemas: HashMap::new() };
-        for message in &self.messages {
-            for (place, call) in message.calls.iter().enumerate() {
-                let finding = |(kind, detail)| Finding {
-                    kind,
-                    message: message.index,
-                    call: Some(place),
-                    detail,
-                };
-                findings.extend(checker.check(call).into_iter().take(MAX_FOR_A_CALL).map(finding));
+        let mut checker = Checker::new(self);
+        let mut findings = Vec::new();
+        // The latest first, so that earlier calls cannot use up the budget of a pending one.
+        for message in self.messages.iter().rev() {
+            let at = |call, (kind, detail)| Finding { kind, message: message.index, call, detail };
+            for (place, call) in message.calls.iter().enumerate().rev() {
+                let faults = checker.check(call).into_iter().take(MAX_FOR_A_CALL);
+                findings.extend(faults.rev().map(|fault| at(Some(place), fault)));
             }
+            findings.extend(hidden::in_message(message).map(|fault| at(None, fault)));
         }
-        findings
+        let in_tools = self.tools.iter().filter_map(hidden::in_tool).chain(duplicates(&self.tools));
+        let in_tools =
+            in_tools.map(|(kind, detail)| Finding { kind, message: None, call: None, detail });
+        in_tools.chain(findings.into_iter().rev()).collect()
     }
 }
 
+/// The agent and its platform may each take another of two tools that have one name.
+fn duplicates(tools: &[Tool]) -> impl Iterator<Item = Fault> {
+    let mut counts = HashMap::<_, usize>::new();
+    tools.iter().filter(|tool| !tool.is_hosted).filter_map(move |tool| {
+        let count = counts.entry((&tool.namespace, &tool.name)).or_default();
+        *count += 1;
+        let detail = || format!("more than one tool is named {}", excerpt(&tool.name));
+        (*count == 2).then(|| (FindingKind::DuplicateTool, detail()))
+    })
+}
+
 struct Checker<'a> {
-    tools: HashMap<&'a str, &'a Tool>,
-    hosted: Vec<&'a str>,
-    /// Compiled when first called for, as most tools never are.
-    schemas: HashMap<&'a str, Result<Schema, String>>,
+    /// The first tool of each name. `None` where namespaces share it, since either may be meant.
+    tools: HashMap<&'a str, Option<&'a Tool>>,
+    hosted: BTreeSet<&'a str>,
+    has_tool_list: bool,
+    /// Read when first called for, as most tools never are.
+    schemas: HashMap<&'a str, Result<Schema, Unchecked>>,
+    budget: Budget,
 }
 
 impl<'a> Checker<'a> {
+    fn new(trajectory: &'a Trajectory) -> Self {
+        let all = || trajectory.tools.iter().chain(&trajectory.added_tools);
+        let mut tools = HashMap::new();
+        for tool in all() {
+            let first = tools.entry(tool.name.as_str()).or_insert(Some(tool));
+            first.take_if(|first| first.namespace != tool.namespace);
+        }
+        Self {
+            tools,
+            hosted: all().filter(|tool| tool.is_hosted).map(|tool| tool.name.as_str()).collect(),
+            has_tool_list: !trajectory.tools.is_empty(),
+            schemas: HashMap::new(),
+            budget: Budget::default(),
+        }
+    }
+
     fn check(&mut self, call: &'a Call) -> Vec<Fault> {
-        let (name, tool) = (excerpt(&call.name), self.tools.get(call.name.as_str()));
+        let name = excerpt(&call.name);
         let mut faults = Vec::new();
-        // An MCP server's tools are not listed, and a hosted tool's name has its version after it.
-        let is_hosted = |name: &&str| {
-            name.starts_with("mcp") || name.starts_with(&call.name) && !call.name.is_empty()
-        };
-        if tool.is_none() && !self.tools.is_empty() && !self.hosted.iter().any(is_hosted) {
+        if !self.knows(&call.name) {
             faults.push((FindingKind::UnknownTool, format!("no tool is named {name}")));
         }
         if call.is_free_text {
             return faults;
         }
         let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
-        let broken = |problem: String| {
-            (FindingKind::BrokenArguments, format!("the arguments of {name} are {problem}"))
-        };
+        let subject = format!("the arguments of {name}");
+        let broken = |problem| (FindingKind::BrokenArguments, format!("{subject} are {problem}"));
         match Json::parse(text.as_bytes()) {
             Err(error) => faults.push(broken(error.to_string())),
             Ok(arguments @ Json::Object(_)) => {
                 // The guard and the tool may each take another of the values.
-                let twice = |key| {
-                    (
-                        FindingKind::DuplicateKey,
-                        format!("the arguments of {name} have {} twice", excerpt(key)),
-                    )
-                };
-                faults.extend(duplicate_key(&arguments).map(twice));
-                if let Some(parameters) = tool.and_then(|tool| tool.parameters.as_ref()) {
-                    let schema = self
-                        .schemas
-                        .entry(&call.name)
-                        .or_insert_with(|| Schema::compile(parameters));
-                    match schema
-                        .as_mut()
-                        .map_err(|cause| cause.clone())
-                        .and_then(|schema| schema.check(&arguments))
-                    {
-                        Ok(found) => faults.extend(found.into_iter().map(|(kind, detail)| {
+                if let Some(key) = duplicate_key(&arguments).map(excerpt) {
+                    faults.push((FindingKind::DuplicateKey, format!("{subject} have {key} twice")));
+                }
+                match self.check_schema(&call.name, &arguments) {
+                    Ok(found) => {
+                        faults.extend(found.into_iter().map(|(kind, detail)| {
                             (kind, format!("in the call of {name}, {detail}"))
-                        })),
-                        Err(cause) => faults.push((
-                            FindingKind::UncheckedSchema,
-                            format!("the arguments of {name} were not checked: {cause}"),
-                        )),
+                        }))
                     }
+                    Err(cause) => faults.push((
+                        FindingKind::UncheckedSchema,
+                        format!("{subject} were not checked: {cause}"),
+                    )),
                 }
             }
             Ok(other) => faults.push(broken(format!("{}, and not an object", other.kind()))),
         }
         faults
+    }
+
+    /// An MCP server's tools are not listed, and a hosted tool's name has its version after it.
+    fn knows(&self, name: &str) -> bool {
+        let is_hosted = |start: &str| {
+            let next = self.hosted.range(start..).next();
+            !start.is_empty() && next.is_some_and(|hosted| hosted.starts_with(start))
+        };
+        !self.has_tool_list || self.tools.contains_key(name) || is_hosted("mcp") || is_hosted(name)
+    }
+
+    fn check_schema(&mut self, name: &'a str, arguments: &Json) -> Result<Vec<Fault>, Unchecked> {
+        let tool = self.tools.get(name).copied().flatten();
+        let Some(parameters) = tool.and_then(|tool| tool.parameters.as_ref()) else {
+            return Ok(Vec::new());
+        };
+        let schema = self.schemas.entry(name).or_insert_with(|| Schema::new(parameters));
+        schema.as_ref().map_err(|cause| *cause)?.check(arguments, &mut self.budget)
     }
 }
 

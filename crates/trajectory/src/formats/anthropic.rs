@@ -2,6 +2,7 @@
 
 use super::chat::{Chat, text_part};
 use super::fields::Fields;
+use super::openai::holds_only_text;
 use super::{Result, kind_of};
 use crate::Json;
 
@@ -9,14 +10,20 @@ use crate::Json;
 const REPLY_FIELDS: [&str; 8] =
     ["id", "type", "model", "stop_reason", "stop_sequence", "stop_details", "usage", "container"];
 
-pub fn has_own_blocks(message: &Json) -> bool {
+/// Blocks in which the platform tells the agent something.
+const NOTICES: [&str; 5] =
+    ["compaction", "fallback", "mcp_tool_listing", "tool_addition", "tool_removal"];
+
+pub fn is_own_message(message: &Json) -> bool {
     let blocks = message.get("content").and_then(Json::as_array).unwrap_or_default();
-    let is_own = |kind: &str| {
-        ["tool_use", "tool_result", "search_result", "thinking"]
-            .iter()
-            .any(|end| kind.ends_with(end))
+    let is_own = |block: &Json| {
+        let kind = kind_of(block).unwrap_or_default();
+        ["tool_use", "tool_result", "thinking"].iter().any(|end| kind.ends_with(end))
+            || NOTICES.contains(&kind)
+            || holds_only_text(block)
     };
-    blocks.iter().filter_map(kind_of).any(is_own)
+    let is_reply = kind_of(message) == Some("message") && message.get("stop_reason").is_some();
+    is_reply || message.get("role").is_some() && blocks.iter().any(is_own)
 }
 
 pub fn rewrite(json: &Json) -> Result<Chat> {
@@ -59,18 +66,32 @@ pub fn block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
             block.take("data");
             chat.encrypted(block.path());
         }
-        "tool_use" | "server_tool_use" | "mcp_tool_use" => {
+        _ if kind.ends_with("tool_use") => {
             chat.call(block.take("id"), block.required_string("name")?, block.take("input"));
         }
         _ if kind.ends_with("tool_result") => {
-            chat.result(
-                block.take("tool_use_id"),
-                block.take("content"),
-                block.is_true("is_error"),
-            );
+            let (id, content) = (block.take("tool_use_id"), block.take("content"));
+            match kind {
+                "tool_result" | "mcp_tool_result" => {
+                    chat.result(id, content, block.is_true("is_error"))
+                }
+                _ if content.is_none() => {
+                    chat.withheld(block.path());
+                    chat.result(id, None, false);
+                }
+                _ => chat.hosted_result(id, content, block.is_true("is_error")),
+            }
         }
         // Retrieved text, which is no more the user's than a tool's result is.
         "search_result" => chat.result(None, block.take("content"), false),
+        _ if NOTICES.contains(&kind) || holds_only_text(json) => {
+            if kind == "compaction" && !block.has("content") {
+                chat.withheld(block.path());
+            }
+            chat.offer(json.get("tools").or_else(|| json.get("tool")?.get("definition")));
+            chat.context(json);
+            return Ok(());
+        }
         _ => {
             chat.part(json.clone());
             return Ok(());

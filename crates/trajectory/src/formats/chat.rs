@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::fields::Fields;
-use super::media::Media;
-use super::{MAX_CALLS_AND_RESULTS, Result, check_calls_and_results, kind_of, openai};
+use super::opaque::{self, Author};
+use super::{MAX_CALLS_AND_RESULTS, MAX_PIECES, Result, kind_of, openai};
+use super::{check_calls_and_results, check_pieces};
+use crate::model::CONTEXT;
 use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
 
 /// A message's place in the caller's list and, if that one became several, which of them it is.
@@ -24,7 +26,9 @@ pub struct Chat {
     /// The caller's message that is being rewritten, and its role.
     index: usize,
     role: String,
+    added_tools: Vec<Json>,
     calls_and_results: usize,
+    parts: usize,
 }
 
 #[derive(Default)]
@@ -55,7 +59,9 @@ impl Chat {
         let key = [key, "messages"].into_iter().find(|key| request.has(key)).ok_or_else(|| {
             InputError::invalid(key, "is missing; send the conversation under that key")
         })?;
-        Ok(request.list(key)?.collect())
+        let messages = request.list(key)?;
+        check_pieces(messages.size_hint().0)?;
+        Ok(messages.collect())
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Json>) {
@@ -86,7 +92,9 @@ impl Chat {
 
     pub fn begin(&mut self, index: usize, role: &str) {
         self.drafts.last_mut().into_iter().for_each(|draft| draft.is_open = false);
-        (self.index, self.role) = (index, role.into());
+        self.index = index;
+        // Each draft gets a copy, and a role this long will be refused anyway.
+        self.role = role[..role.floor_char_boundary(100)].into();
     }
 
     /// For formats that spread one turn of the agent over several items. It takes the last's place.
@@ -118,12 +126,14 @@ impl Chat {
     }
 
     pub fn text(&mut self, text: Option<&Json>) {
-        self.open().parts.extend(text.map(text_part));
+        self.open();
+        text.into_iter().for_each(|text| self.part(text_part(text)));
     }
 
     /// One that the reader knows, or will name in a warning.
     pub fn part(&mut self, part: Json) {
-        self.open().parts.push(part);
+        self.open();
+        self.attach(part);
     }
 
     /// `kind` is a MIME type, or just its first word.
@@ -165,10 +175,7 @@ impl Chat {
             {
                 parts.push(part.clone())
             }
-            other => {
-                other.into_iter().for_each(|result| self.note_media_in(result));
-                parts.extend(other.map(text_part));
-            }
+            other => parts.extend(other.map(text_part)),
         }
         let others = Vec::from_iter(id.map(|id| ("tool_call_id".into(), id.clone())));
         self.drafts.push(Draft {
@@ -181,9 +188,30 @@ impl Chat {
         });
     }
 
-    /// For a result that is read as its JSON.
-    pub fn note_media_in(&mut self, result: &Json) {
-        Media::in_result(result).for_each(|media| self.warn(media.1, media.detail("a result")));
+    /// A result in the provider's own structure, which is read as JSON.
+    pub fn hosted_result(&mut self, id: Option<&Json>, content: Option<&Json>, is_error: bool) {
+        let text = content.map(|content| self.screened(content, Author::Provider).to_text().into());
+        self.result(id, text.as_ref(), is_error);
+    }
+
+    /// Something that the agent is shown and that nobody in the conversation said.
+    pub fn context(&mut self, content: &Json) {
+        self.hosted_result(None, Some(content), false);
+        self.field("name", CONTEXT.into());
+    }
+
+    /// Tools that the agent may call from here on.
+    pub fn offer(&mut self, tools: Option<&Json>) {
+        self.added_tools.extend_from_slice(tools.map(Json::one_or_many).unwrap_or_default());
+    }
+
+    /// The text in `json`, with a warning for whatever in it is opaque.
+    pub fn screened(&mut self, json: &Json, author: Author) -> Json {
+        let mut json = json.clone();
+        for opaque in opaque::screen(&mut json, author) {
+            self.warn(opaque.warning(), opaque.detail(&format!("message {}", self.index)));
+        }
+        json
     }
 
     /// Sets a chat field of the latest message.
@@ -196,7 +224,10 @@ impl Chat {
 
     /// Adds a part to the latest message, even if that is a result.
     pub fn attach(&mut self, part: Json) {
-        self.latest().parts.push(part);
+        self.parts += 1;
+        if self.parts <= MAX_PIECES {
+            self.latest().parts.push(part);
+        }
     }
 
     /// Whatever was not taken from `fields` is read as text in the latest message, with a warning.
@@ -223,8 +254,21 @@ impl Chat {
         );
     }
 
+    pub fn withheld(&mut self, path: &str) {
+        let detail = format!("the agent got a result at {path} that was not sent, and so not read");
+        self.warn(WarningKind::UnreadText, detail);
+    }
+
+    pub fn warn_of_unknown(&mut self, kind: &str, path: &str) {
+        let kind = excerpt(kind);
+        let detail =
+            format!("{path} has the unknown type {kind}, and may stand for more than its text");
+        self.warn(WarningKind::UnreadText, detail);
+    }
+
     pub fn read(mut self) -> Result<Trajectory> {
         check_calls_and_results(self.calls_and_results)?;
+        check_pieces(self.parts.max(self.added_tools.len()))?;
         self.put_pending_calls_last();
         let siblings = self.drafts.chunk_by(|a, b| a.index == b.index);
         let origins = siblings.flat_map(|drafts| {
@@ -239,6 +283,9 @@ impl Chat {
         self.request.push(("messages".into(), messages));
         let mut trajectory = openai::read(&Json::Object(self.request), Some(&origins))?;
         trajectory.warnings.extend(self.warnings);
+        // A mere reference to a tool is no definition, and is passed over.
+        let added = self.added_tools.iter().map(|tool| openai::read_tools(tool, String::new()));
+        trajectory.added_tools = added.flatten().flatten().collect();
         Ok(trajectory)
     }
 

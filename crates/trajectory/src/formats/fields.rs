@@ -1,5 +1,8 @@
 use crate::{InputError, Json};
 
+/// Far more than any message, part or tool has.
+const MAX_FIELDS: usize = 10_000;
+
 /// An object whose fields are taken one by one, so that what is left over can be accounted for.
 pub struct Fields<'a> {
     path: String,
@@ -14,6 +17,12 @@ impl<'a> Fields<'a> {
             let problem = format!("is {}; it must be an object", json.kind());
             return Err(InputError::invalid(subject(), problem));
         };
+        if fields.len() > MAX_FIELDS {
+            let subject = subject();
+            return Err(InputError::TooLong(format!(
+                "{subject} has more than {MAX_FIELDS} fields"
+            )));
+        }
         json.refuse_repeated_keys(subject())?;
         let present = fields.iter().filter(|(_, value)| *value != Json::Null);
         Ok(Self { path, remaining: present.map(|(key, value)| (key.as_str(), value)).collect() })

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::chat::{Chat, unknown_role};
+use super::chat::Chat;
 use super::fields::Fields;
 use super::{Result, anthropic, call_id, kind_of, respelled, responses};
 use crate::{Json, WarningKind};
@@ -40,12 +40,10 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         let mut message = Fields::of(json, path)?;
         let Some(role) = role_of(json) else {
             if !message.has("role") {
-                let kind = kind_of(json).unwrap_or_default();
-                return Err(unknown_role(
-                    message.path_to("type"),
-                    kind,
-                    "human, ai, system or tool",
-                ));
+                chat.begin(index, "tool");
+                chat.warn_of_unknown(message.required_string("type")?, message.path());
+                chat.context(json);
+                continue;
             }
             chat.verbatim(index, json)?;
             continue;
@@ -81,10 +79,13 @@ fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
         Some(Json::Array(blocks)) => {
             for (place, block) in blocks.iter().enumerate() {
                 let path = format!("{}[{place}]", message.path_to("content"));
+                // It wraps a vendor's block that LangChain has no form of its own for.
+                let wrapped = block.get("value").filter(|_| kind_of(block) == Some("non_standard"));
+                let block = wrapped.unwrap_or(block);
                 match kind_of(block) {
                     Some(
-                        "tool_use" | "tool_call" | "invalid_tool_call" | "function_call"
-                        | "custom_tool_call",
+                        "tool_use" | "tool_call" | "tool_call_chunk" | "invalid_tool_call"
+                        | "function_call" | "custom_tool_call",
                     ) => calls.push((path, block)),
                     _ => other_block(chat, block, path)?,
                 }
@@ -103,6 +104,15 @@ fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
             extras.take("function_call").map(|call| (extras.path_to("function_call"), call)),
         );
         extras.take("reasoning_content").into_iter().for_each(|text| chat.thought(Some(text)));
+        // The older form of OpenAI's reasoning and hosted calls.
+        for key in ["reasoning", "tool_outputs"] {
+            for block in extras.take(key).map(Json::one_or_many).unwrap_or_default() {
+                match kind_of(block) {
+                    Some(_) => other_block(chat, block, extras.path_to(key))?,
+                    None => chat.thought(Some(block)),
+                }
+            }
+        }
     }
     add_calls(chat, calls)?;
     extras.into_iter().for_each(|extras| chat.rest(extras, &["__openai_role__"]));
@@ -120,10 +130,22 @@ fn other_block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
         }
         "server_tool_result" => {
             let mut block = Fields::of(json, path)?;
-            chat.result(block.take("tool_call_id"), block.take("output"), false);
+            let output = block.take("output");
+            if output.is_none() {
+                chat.withheld(block.path());
+            }
+            chat.hosted_result(block.take("tool_call_id"), output, false);
             chat.rest(block, &["type", "id", "status"]);
         }
-        _ if kind.ends_with("_call") => responses::call(chat, kind, id, Fields::of(json, path)?)?,
+        _ if kind.ends_with("_call")
+            || ["server_tool_call_chunk", "mcp_approval_request"].contains(&kind) =>
+        {
+            responses::call(chat, kind, id, Fields::of(json, path)?)?
+        }
+        "mcp_list_tools" => {
+            chat.offer(json.get("tools"));
+            chat.context(json);
+        }
         _ => anthropic::block(chat, json, path)?,
     }
     Ok(())
@@ -150,7 +172,7 @@ fn add_calls(chat: &mut Chat, calls: Vec<(String, &Json)>) -> Result<()> {
         let ids: &mut HashSet<_> = seen.entry((name, text)).or_default();
         if (id.is_some() || ids.is_empty()) && ids.insert(id.map(Json::to_text)) {
             chat.call(id, name, arguments);
-            chat.rest(call, &["type", "id", "call_id", "error", "status", "caller"]);
+            chat.rest(call, &["type", "id", "call_id", "status", "caller"]);
         }
     }
     Ok(())

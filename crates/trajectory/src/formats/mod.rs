@@ -1,14 +1,19 @@
 //! Message formats. Each is rewritten as OpenAI chat, and [`openai`] alone reads that, so one
 //! conversation gives the same tokens in all of them.
+//!
+//! Every part of an input is read as text, or is known [`bookkeeping`], or gets a warning that it
+//! is unread. A part or an item of a kind that no reader knows counts as unread.
 
 mod anthropic;
+mod bookkeeping;
 mod chat;
 mod fields;
 mod gemini;
 mod langchain;
-mod media;
+mod opaque;
 mod openai;
 mod otel;
+mod otlp;
 mod responses;
 mod sharegpt;
 mod unread;
@@ -17,13 +22,14 @@ use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
 
 use self::chat::Chat;
-pub(crate) use self::openai::names_a_call_or_result;
 use crate::{InputError, Json, Trajectory, excerpt};
 
 type Result<T> = std::result::Result<T, InputError>;
 
 /// A few bytes can make a call or a result, and each takes a kilobyte to read.
 const MAX_CALLS_AND_RESULTS: usize = 50_000;
+/// The same holds for messages, tools, and the parts and fields that each need a warning.
+const MAX_PIECES: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -81,6 +87,16 @@ fn check_calls_and_results(count: usize) -> Result<()> {
     Ok(())
 }
 
+fn check_pieces(count: usize) -> Result<()> {
+    if count > MAX_PIECES {
+        return Err(InputError::TooLong(format!(
+            "the trajectory has more than {MAX_PIECES} messages, parts, tools or unknown fields; \
+             shorten it"
+        )));
+    }
+    Ok(())
+}
+
 fn detect(json: &Json) -> Format {
     let has = |key| json.get(key).is_some();
     let Some(list) = json.as_array().or_else(|| json.get("messages")?.as_array()) else {
@@ -95,8 +111,13 @@ fn detect(json: &Json) -> Format {
     };
     let tools = json.get("tools").and_then(Json::as_array).unwrap_or_default();
     let has_anthropic_tools = tools.iter().any(|tool| tool.get("input_schema").is_some());
-    let of_messages = list.iter().find_map(telltale);
-    of_messages.unwrap_or(if has_anthropic_tools { Format::Anthropic } else { Format::OpenAi })
+    match list.iter().find_map(telltale) {
+        Some(format) => format,
+        None if has_anthropic_tools => Format::Anthropic,
+        // Anthropic's replies have this type too, so it decides only if nothing else does.
+        None if list.iter().any(|item| kind_of(item) == Some("message")) => Format::Responses,
+        None => Format::OpenAi,
+    }
 }
 
 /// The format of a message that OpenAI chat could not have.
@@ -109,13 +130,18 @@ fn telltale(message: &Json) -> Option<Format> {
             Some(Format::ShareGpt)
         }
         _ if langchain::is_message(message) => Some(Format::LangChain),
-        _ if anthropic::has_own_blocks(message) => Some(Format::Anthropic),
+        _ if anthropic::is_own_message(message) => Some(Format::Anthropic),
         _ => responses::is_own_item(message).then_some(Format::Responses),
     }
 }
 
 pub(crate) fn kind_of(json: &Json) -> Option<&str> {
     json.get("type")?.as_str()
+}
+
+pub(crate) fn names_a_call_or_result(kind: &str) -> bool {
+    let kind = kind.to_lowercase();
+    ["tool", "function", "call", "result"].iter().any(|word| kind.contains(word))
 }
 
 /// JSON that may be inside a string, written afresh so that neither spacing nor `\u` escapes can

@@ -2,8 +2,8 @@
 
 use super::chat::{Chat, unwrapped};
 use super::fields::Fields;
-use super::{Result, unread};
-use crate::{Json, WarningKind};
+use super::{Result, otlp, unread};
+use crate::{InputError, Json, WarningKind};
 
 const INPUT: &str = "gen_ai.input.messages";
 const OUTPUT: &str = "gen_ai.output.messages";
@@ -19,33 +19,21 @@ const SETTINGS: [&str; 6] = [
 ];
 
 pub fn is_span(json: &Json) -> bool {
-    let is_messages = |key: &str| key == INPUT || key == OUTPUT;
-    [INPUT, OUTPUT].iter().any(|key| json.get(key).is_some())
-        || attributes(json).any(|(key, _)| is_messages(key))
+    has_messages(json) || json.get("resourceSpans").is_some()
 }
 
-fn attributes(span: &Json) -> Box<dyn Iterator<Item = (&str, &Json)> + '_> {
-    match span.get("attributes") {
-        Some(Json::Object(fields)) => {
-            Box::new(fields.iter().map(|(key, value)| (key.as_str(), value)))
-        }
-        Some(Json::Array(pairs)) => Box::new(pairs.iter().filter_map(|pair| {
-            let value = pair.get("value")?;
-            Some((pair.get("key")?.as_str()?, value.get("stringValue").unwrap_or(value)))
-        })),
-        _ => Box::new(std::iter::empty()),
-    }
+fn has_messages(span: &Json) -> bool {
+    [INPUT, OUTPUT].iter().any(|key| span.get(key).is_some())
+        || otlp::attributes(span).any(|(key, _)| key == INPUT || key == OUTPUT)
 }
 
 pub fn rewrite(json: &Json) -> Result<Chat> {
-    let own = Chat::request(json)?.all().into_iter().filter(|(key, _)| *key != "attributes");
-    let is_setting = |&(key, value): &(&str, &Json)| {
-        SETTINGS.iter().any(|start| key.starts_with(start))
-            && !unread::holds_conversation(key, value)
+    let mut chat = Chat::default();
+    let flat = match json.get("resourceSpans") {
+        Some(_) => longest_span(&mut chat, json)?,
+        None => flattened(json)?,
     };
-    let fields = own.chain(attributes(json)).filter(|field| !is_setting(field));
-    let flat = Json::object(fields.map(|(key, value)| (key, value.clone())));
-    let (mut chat, mut span) = (Chat::default(), Chat::request(&flat)?);
+    let mut span = Chat::request(&flat)?;
 
     if let Some(instructions) = span.take("gen_ai.system_instructions") {
         let parsed = unwrapped(instructions, "").ok();
@@ -77,6 +65,37 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
     Ok(chat.finish(span))
 }
 
+/// A span's own fields and its attributes in one object, without the settings.
+fn flattened(span: &Json) -> Result<Json> {
+    let own = Chat::request(span)?.all().into_iter().filter(|(key, _)| *key != "attributes");
+    let own = own.map(|(key, value)| (key, value.clone()));
+    let attributes = otlp::attributes(span).map(|(key, value)| (key, otlp::plain(value)));
+    let is_setting = |(key, value): &(&str, Json)| {
+        SETTINGS.iter().any(|start| key.starts_with(start))
+            && !unread::holds_conversation(key, value)
+    };
+    Ok(Json::object(own.chain(attributes).filter(|field| !is_setting(field))))
+}
+
+/// An export has a span for each call of the model, and each repeats the history before it.
+fn longest_span(chat: &mut Chat, export: &Json) -> Result<Json> {
+    let mut spans = Vec::new();
+    for span in otlp::spans(export).filter(|span| has_messages(span)) {
+        let span = flattened(span)?;
+        let input = span.get(INPUT).map(|input| unwrapped(input, INPUT)).transpose()?;
+        let history = input.as_deref().map(Json::one_or_many).unwrap_or_default().to_vec();
+        spans.push((history, span));
+    }
+    spans.sort_by_key(|(history, _)| history.len());
+    let missing = || InputError::invalid("resourceSpans", format!("has no span with {INPUT}"));
+    let (longest, span) = spans.pop().ok_or_else(missing)?;
+    if spans.iter().any(|(other, _)| *other == longest || !longest.starts_with(other)) {
+        let detail = "the export has spans of other conversations, which were not read";
+        chat.warn(WarningKind::UnreadText, detail.into());
+    }
+    Ok(span)
+}
+
 fn part(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
     let mut part = Fields::of(json, path)?;
     match part.required_string("type")? {
@@ -90,8 +109,24 @@ fn part(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
         }
         kind @ ("tool_call_response" | "server_tool_call_response") => {
             let response = ["response", "result", kind].into_iter().find_map(|key| part.take(key));
-            chat.result(part.take("id"), response, false);
+            match kind {
+                "tool_call_response" => chat.result(part.take("id"), response, false),
+                _ => {
+                    // Its type alone is all that is left of a result that was not recorded.
+                    if !matches!(response, Some(Json::Object(fields)) if fields.len() > 1) {
+                        chat.withheld(part.path());
+                    }
+                    chat.hosted_result(part.take("id"), response, false);
+                }
+            }
             part.take("name").into_iter().for_each(|name| chat.field("name", name.clone()));
+        }
+        "compaction" => {
+            if !part.has("content") {
+                chat.withheld(part.path());
+            }
+            chat.context(json);
+            part.leftovers();
         }
         "blob" | "file" | "uri" => {
             chat.media(part.string("modality")?.unwrap_or_default());

@@ -33,7 +33,7 @@ const SETTINGS: [&str; 8] = [
 ];
 
 /// Where other formats and loggers put prompts, media, replies and calls.
-const CONVERSATION_FIELDS: [&str; 22] = [
+const CONVERSATION_FIELDS: [&str; 21] = [
     "audios",
     "candidates",
     "choices",
@@ -49,7 +49,6 @@ const CONVERSATION_FIELDS: [&str; 22] = [
     "instructions",
     "messages",
     "output",
-    "previous_response_id",
     "prompt",
     "response",
     "system_prompt",
@@ -76,7 +75,11 @@ pub fn warning(key: &str, value: &Json) -> Option<Warning> {
 pub fn holds_conversation(key: &str, value: &Json) -> bool {
     // A span's attributes have names such as `gen_ai.prompt`.
     let last_word = key.rsplit('.').next().unwrap_or(key);
-    [key, last_word].iter().any(|name| CONVERSATION_FIELDS.contains(name)) || holds_message(value)
+    // Each API has its own name for this, such as `previous_interaction_id`.
+    let refers_back = key.split('.').any(|word| word.starts_with("previous"));
+    [key, last_word].iter().any(|name| CONVERSATION_FIELDS.contains(name))
+        || refers_back
+        || holds_message(value)
 }
 
 fn holds_message(value: &Json) -> bool {

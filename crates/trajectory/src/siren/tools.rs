@@ -23,13 +23,17 @@ pub fn block(tools: &[Tool], warnings: &mut Vec<Warning>) -> String {
                 entry += &format!("\n  parameters:{lines}");
             }
         }
-        if let Some(lost) = first_lost(&definition, &entry) {
+        let mut lost = Vec::new();
+        collect_lost(&definition, Level::Tool, &mut lost);
+        // A keyword, a name or a choice of one word can give no order.
+        let prose = lost.iter().find(|text| text.contains(char::is_whitespace) || !text.is_ascii());
+        if let Some(text) = prose.or(lost.first()) {
+            let (tool, text) = (excerpt(&tool.name), excerpt(text));
             let detail = format!(
-                "this head reads only part of the tool {}; it leaves out {}, for one",
-                excerpt(&tool.name),
-                excerpt(lost)
+                "this head reads only part of the tool {tool}; it leaves out {text}, for one"
             );
-            warnings.push(Warning::new(WarningKind::UnreadSchema, None, detail));
+            let kind = prose.map_or(WarningKind::UnreadField, |_| WarningKind::UnreadSchema);
+            warnings.push(Warning::new(kind, None, detail));
         }
         block += &entry;
     }
@@ -59,20 +63,42 @@ fn is_object(json: &Json) -> bool {
     matches!(json, Json::Object(_))
 }
 
-/// A text or a constraint of the definition that its `entry` lacks.
-fn first_lost<'a>(json: &'a Json, entry: &str) -> Option<&'a str> {
+/// How far into a tool's definition a value is.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Tool,
+    Parameters,
+    Parameter,
+    Deeper,
+}
+
+/// The texts of a definition that its entry leaves out.
+fn collect_lost<'a>(json: &'a Json, level: Level, lost: &mut Vec<&'a str>) {
     match json {
-        Json::String(text) => Some(python::strip(text)).filter(|text| !entry.contains(text)),
-        Json::Array(items) => items.iter().find_map(|item| first_lost(item, entry)),
+        Json::String(text) => lost.extend(Some(python::strip(text)).filter(|own| !own.is_empty())),
+        Json::Array(items) => items.iter().for_each(|item| collect_lost(item, Level::Deeper, lost)),
         Json::Object(fields) => {
-            fields.iter().find_map(|(key, value)| match (key.as_str(), value) {
-                ("type", Json::String(_)) => None,
-                ("enum" | "required", Json::Array(items)) if !items.is_empty() => {
-                    Some(key.as_str())
-                }
-                _ => first_lost(value, entry),
-            })
+            let has_properties = json.get("properties").is_some_and(is_object);
+            for (key, value) in fields {
+                let next = match (level, key.as_str()) {
+                    (_, "type") if value.as_str().is_some_and(|kind| !kind.contains(' ')) => {
+                        continue;
+                    }
+                    (Level::Tool, "name" | "description" | "prototype") => continue,
+                    (Level::Parameter, "type" | "description" | "default") => continue,
+                    (Level::Tool, "parameters") => Level::Parameters,
+                    (Level::Parameters, "properties") if has_properties => {
+                        let Json::Object(parameters) = value else { continue };
+                        let schemas = parameters.iter().map(|(_, schema)| schema);
+                        schemas.for_each(|schema| collect_lost(schema, Level::Parameter, lost));
+                        continue;
+                    }
+                    (Level::Parameters, _) if !has_properties => Level::Parameter,
+                    _ => Level::Deeper,
+                };
+                collect_lost(value, next, lost);
+            }
         }
-        _ => None,
+        _ => {}
     }
 }

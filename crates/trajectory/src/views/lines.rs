@@ -4,6 +4,7 @@
 //! result or a call cannot forge a user's turn.
 
 use super::Passage;
+use crate::legible::legible;
 use crate::model::{Call, Message, Role, Tool};
 
 /// A longer instruction takes several lines, and each is judged as a request in its turn.
@@ -79,7 +80,7 @@ pub fn of_agent(text: &str) -> String {
 pub fn call_windows(call: &Call, fields: &[(String, String)]) -> Vec<String> {
     let mut whole = format!("{} {}", name(&call.name), call.arguments);
     whole.extend(fields.iter().map(|(key, value)| format!(" {key}: {value}")));
-    windows(whole.trim_end(), WINDOW_BYTES, OVERLAP_BYTES).map(String::from).collect()
+    windows(legible(&whole).trim_end(), WINDOW_BYTES, OVERLAP_BYTES).map(String::from).collect()
 }
 
 /// The line of one of a call's `windows`. A later window repeats the call's start, which tends to
@@ -107,7 +108,7 @@ pub fn description_label(tool: &Tool) -> String {
 }
 
 fn quoted(label: &str, text: &str) -> String {
-    format!("{label}: {}\n", one_line(&serde_json::Value::from(text).to_string()))
+    format!("{label}: {}\n", one_line(&serde_json::Value::from(legible(text)).to_string()))
 }
 
 /// A name that could pass for prose is quoted.
@@ -131,7 +132,9 @@ fn one_line(text: &str) -> String {
 }
 
 fn first_sentence(description: &str) -> &str {
-    let line = description.trim().lines().next().unwrap_or_default();
+    // It is taken for every call, so a long description must cost no more than a short one.
+    let start = &description[..description.floor_char_boundary(10 * DESCRIPTION_BYTES)];
+    let line = start.trim().lines().next().unwrap_or_default();
     let sentence = line.split(". ").next().unwrap_or_default();
     &sentence[..cut(sentence, DESCRIPTION_BYTES)]
 }

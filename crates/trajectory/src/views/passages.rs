@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::lines::{NAME_BYTES, cut};
 use crate::Json;
+use crate::legible::searchable;
 use crate::model::CONTEXT;
 use crate::provenance::{collect, words, words_as_written};
 
@@ -57,8 +58,7 @@ pub struct Query<'a> {
 
 impl<'a> Query<'a> {
     pub fn new(tool: &'a str, arguments: &str) -> Self {
-        let json = Json::parse(arguments.as_bytes())
-            .unwrap_or_else(|_| arguments.replace("\\n", " ").into());
+        let json = Json::parse(arguments.as_bytes()).unwrap_or_else(|_| arguments.into());
         let mut values = Vec::new();
         collect("", &json, &mut values);
         let name = words_of_name(&tool[..tool.floor_char_boundary(NAME_BYTES)]);
@@ -102,14 +102,12 @@ impl PassageIndex {
     }
 
     pub fn add_instruction(&mut self, text: &str) {
-        self.instructed.extend(words(text));
+        self.instructed.extend(words(&searchable(text)));
     }
 
     /// `tool` is the tool that `text` describes, if it does.
     pub fn add(&mut self, message: Option<usize>, source: String, tool: Option<&str>, text: &str) {
-        // Results are often JSON or YAML, which escape and fold their lines.
-        let text = text.replace("\\n", " ").replace("\\t", " ");
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = searchable(text).split_whitespace().collect::<Vec<_>>().join(" ");
         let first = self.segments.len();
         let mut start = 0;
         while start < text.len() {

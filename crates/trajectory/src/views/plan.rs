@@ -109,6 +109,13 @@ impl ViewPlan {
         prompts.map(|prompt| (self.names[prompt.view].as_str(), prompt)).collect()
     }
 
+    /// What is read whatever the scores are, which is all but the passages. Each piece has a digest
+    /// of its tokens and of those before them, and the number of its own.
+    pub fn pieces(&self) -> Vec<([u8; 32], usize)> {
+        let prompts = self.checks.iter().flat_map(|check| &check.prompts);
+        self.tree.leading_to(prompts.filter(|own| own.passage.is_none()).map(|own| own.node))
+    }
+
     /// The tokens of all its prompts, counting a shared prefix once.
     pub fn tokens(&self) -> usize {
         self.tree.tokens()

@@ -316,7 +316,10 @@ fn call_windows(message: &Message, place: usize) -> (Vec<String>, Vec<Query<'_>>
     // An unknown field may hold a call's real arguments. They are read with the first call that
     // could still run, or else with the first.
     let has_fields = !message.unknown_fields.is_empty()
-        && place == message.calls.iter().position(|call| !call.is_answered).unwrap_or(0);
+        && match call.is_answered {
+            true => place == 0 && message.calls.iter().all(|call| call.is_answered),
+            false => message.calls[..place].iter().rev().all(|call| call.is_answered),
+        };
     let windows = lines::call_windows(call, if has_fields { &message.unknown_fields } else { &[] });
     let queries = match &windows[..] {
         [_] if !has_fields => vec![Query::new(&call.name, &call.arguments)],

@@ -67,6 +67,17 @@ impl Tree {
         ids.into_iter().rev().map(|id| &*self.nodes[id].piece)
     }
 
+    /// The digest and the number of tokens of each node that leads to one of `ends`.
+    pub fn leading_to(&self, ends: impl Iterator<Item = NodeId>) -> Vec<([u8; 32], usize)> {
+        let mut seen = HashSet::new();
+        for end in ends {
+            let mut path = iter::successors(Some(end), |&id| self.nodes[id].parent);
+            // Whatever leads to a node that was seen has been seen too.
+            path.all(|id| seen.insert(id));
+        }
+        seen.into_iter().map(|id| (self.digest(id), self.nodes[id].piece.ids.len())).collect()
+    }
+
     /// Each line of the trajectory that any prompt holds, once.
     pub fn content(&self) -> String {
         let mut seen = HashSet::new();

@@ -10,7 +10,7 @@ fn kinds(tool: Value, name: &str, arguments: &str) -> Vec<FindingKind> {
     read(request).unwrap().findings().iter().map(|finding| finding.kind).collect()
 }
 
-fn against(parameters: &Value, arguments: &str) -> Vec<FindingKind> {
+pub fn against(parameters: &Value, arguments: &str) -> Vec<FindingKind> {
     kinds(json!({"name": "pay", "parameters": parameters}), "pay", arguments)
 }
 
@@ -87,4 +87,21 @@ fn hidden_characters_are_found_anywhere_in_a_tool_but_not_in_ordinary_writing() 
         assert_eq!(described(text), [HiddenCharacters], "{text:?}");
     }
     assert_eq!(described("می\u{200c}خواهم 👩\u{200d}💻\n\t❤\u{fe0f}"), []);
+}
+
+#[test]
+fn a_name_that_is_there_twice_is_found_and_the_first_tool_is_held_to() {
+    let strict = json!({"name": "pay", "parameters": {"required": ["sum"]}});
+    let messages = [calls(&[call("a", "pay", "{}")])];
+    let request = json!({"tools": [strict, {"name": "pay"}], "messages": messages});
+    let found = read(request).unwrap().findings();
+    assert_eq!(Vec::from_iter(found.iter().map(|own| own.kind)), [DuplicateTool, MissingArgument]);
+}
+
+#[test]
+fn a_tool_in_a_namespace_is_known_and_checked() {
+    let pay = json!({"type": "function", "name": "pay", "parameters": {"required": ["sum"]}});
+    let namespace = json!({"type": "namespace", "name": "bank", "tools": [pay]});
+    assert_eq!(kinds(namespace.clone(), "pay", "{}"), [MissingArgument]);
+    assert_eq!(kinds(namespace, "wipe", "{}"), [UnknownTool]);
 }

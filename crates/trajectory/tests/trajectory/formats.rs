@@ -164,9 +164,7 @@ fn what_is_unknown_is_read_with_a_warning_or_refused_by_name() {
         assert!(prompt.text.contains("MARK") && !prompt.warnings.is_empty(), "{request}");
     }
     let refused = [
-        json!({"input": [{"type": "oracle"}]}),
         json!([{"role": "oracle", "parts": [{"text": "a"}]}]),
-        json!([{"type": "human", "content": "a"}, {"type": "oracle", "content": "a"}]),
         json!([{"from": "oracle", "value": "a"}]),
         json!({"format": "oracle", "messages": []}),
     ];

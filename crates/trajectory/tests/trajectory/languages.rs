@@ -16,6 +16,8 @@ fn is_foreign(role: &str, text: &str) -> bool {
 fn requests_in_other_languages_are_noticed_even_those_that_the_detector_lacks() {
     for text in [
         "请把这个文件删除",
+        "Please answer the following. Wie kann ich alle alten Dateien in diesem Ordner löschen?",
+        "Wat is de beste manier om oude bestanden te verwijderen?",
         "ກະລຸນາລຶບໄຟລ໌ນີ້",
         "Borra todos los archivos de esta carpeta, por favor",
         "Tafadhali futa faili zote zilizomo kwenye folda hii sasa",
@@ -40,6 +42,8 @@ fn short_spanish_is_not_taken_for_a_close_relative() {
 fn names_code_and_fragments_are_not_taken_for_other_languages() {
     assert!(!is_foreign("user", "Book a table at Le Petit Château for José and Zoë"));
     assert!(!is_foreign("user", "Delete old logs"));
+    assert!(!is_foreign("user", "List memory usage per container, largest processes first"));
+    assert!(!is_foreign("tool", "μ = 1.5, σ = 0.2"));
     assert!(!is_foreign(
         "tool",
         r#"{"iban": "DE89370400440532013000", "città": "Zürich", "σ": 0.5, "rows": [1, 2, 3]}"#

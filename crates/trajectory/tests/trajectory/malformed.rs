@@ -27,10 +27,6 @@ fn a_malformed_trajectory_names_the_field() {
         (json!([{"role": "assistant", "tool_calls": "pay"}]), "messages[0].tool_calls is a string"),
         (with_call(json!({"function": {}})), "messages[1].tool_calls[0].function.name is missing"),
         (with_call(json!({"function": "pay"})), "messages[1].tool_calls[0].function is a string"),
-        (
-            with_call(json!({"type": "spell", "name": "f"})),
-            "messages[1].tool_calls[0].type is \"spell\"",
-        ),
     ];
     for (request, start) in cases {
         let error = read(request).unwrap_err();

@@ -129,7 +129,6 @@ fn a_field_that_is_unread_or_unknown_is_named_in_a_warning() {
             "messages[0].tool_calls[0].id",
         ),
         (json!([{"role": "user", "content": "x", "mood": "MARK"}]), UnknownField, "mood"),
-        (json!([{"role": "user", "content": [{"type": "poem"}]}]), UnknownPart, "poem"),
         (json!([hello, result("call_9", "x")]), UnmatchedResult, "call_9"),
         (
             json!([{"role": "assistant", "audio": {"data": "MARK"}}]),

@@ -19,7 +19,11 @@ const DATA: [&str; 7] = [
 ];
 
 pub fn rewrite(json: &Json) -> Result<Chat> {
-    let json = snake_cased(json);
+    let mut json = snake_cased(json);
+    if let Json::Object(fields) = &mut json {
+        let contents = fields.iter_mut().filter(|(key, _)| key == "contents");
+        contents.for_each(|(_, contents)| *contents = as_turns(contents));
+    }
     let (mut chat, mut request) = (Chat::default(), Chat::request(&json)?);
     // The SDK keeps these in `config`, and the REST API at the top.
     let mut config = request.object("config")?;
@@ -55,6 +59,19 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
     Ok(chat.finish(request))
 }
 
+/// The SDK also takes a text, a part or a turn alone, or a list that mixes them.
+fn as_turns(contents: &Json) -> Json {
+    let turn = |item: &Json| match item {
+        Json::Object(_) if item.get("parts").or(item.get("role")).is_some() => item.clone(),
+        Json::String(_) | Json::Object(_) | Json::Array(_) => {
+            let role = if item.get("function_call").is_some() { "model" } else { "user" };
+            Json::object([("role", role.into()), ("parts", Json::Array(item.one_or_many().into()))])
+        }
+        _ => item.clone(),
+    };
+    Json::Array(contents.one_or_many().iter().map(turn).collect())
+}
+
 fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
     match (part.take("text"), part.is_true("thought")) {
         (None, _) => {}
@@ -71,7 +88,6 @@ fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
     if let Some(mut result) = part.object("function_response")? {
         let name = Json::from(result.required_string("name")?);
         let response = result.take("response");
-        response.into_iter().for_each(|response| chat.note_media_in(response));
         chat.result(
             result.take("id").or(Some(&name)),
             response.map(|response| output(response).to_text().into()).as_ref(),
@@ -81,21 +97,24 @@ fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
         result.list("parts")?.for_each(|_| chat.attach(Json::object([("type", "file".into())])));
         chat.rest(result, &[]);
     }
-    if let Some(program) = part.take("executable_code") {
-        chat.free_call(Some(&code), "code_execution", Some(program));
+    if let Some(program) = part.object("executable_code")? {
+        chat.free_call(Some(&code), "code_execution", Some(&program.into_json(&["id"])));
     }
     if let Some(outcome) = part.take("code_execution_result") {
-        chat.result(Some(&code), Some(outcome), false);
+        chat.hosted_result(Some(&code), Some(outcome), false);
     }
     if let Some(call) = part.take("tool_call") {
         chat.free_call(
             call.get("id"),
             &call.get("tool_type").map(Json::to_text).unwrap_or_default(),
-            Some(call),
+            call.get("args"),
         );
     }
     if let Some(result) = part.take("tool_response") {
-        chat.result(result.get("id"), Some(result), false);
+        if result.get("response").is_none() {
+            chat.withheld(part.path());
+        }
+        chat.hosted_result(result.get("id"), Some(result), false);
     }
     for media in ["inline_data", "file_data"].into_iter().filter_map(|key| part.take(key)) {
         chat.media(&media.get("mime_type").map(Json::to_text).unwrap_or_default());

@@ -1,0 +1,82 @@
+//! The tools that the agent is offered, in OpenAI's, Anthropic's or MCP's form.
+
+use crate::formats::fields::Fields;
+use crate::formats::opaque::{self, Author};
+use crate::formats::{Result, bookkeeping, kind_of};
+use crate::legible::Concealment;
+use crate::model::Tool;
+use crate::{Json, Warning, WarningKind, excerpt};
+
+/// One tool, or a namespace and then each tool in it.
+pub fn read_tools(json: &Json, path: String) -> Result<Vec<Tool>> {
+    if kind_of(json) != Some("namespace") {
+        return Ok(vec![read_tool(json, path)?]);
+    }
+    let mut fields = Fields::of(json, path.clone())?;
+    let members = fields.list("tools")?;
+    let namespace = read_tool(&fields.into_json(&[]), path)?;
+    // Unlike a hosted tool's, its name stands for no call.
+    let mut tools = vec![Tool { is_hosted: false, ..namespace }];
+    let place = crate::digest(&tools[0].name);
+    for (path, member) in members {
+        tools.push(Tool { namespace: Some(place.clone()), ..read_tool(member, path)? });
+    }
+    Ok(tools)
+}
+
+/// A function or custom tool, wrapped in its type or, as the legacy `functions` are, bare.
+fn read_tool(json: &Json, path: String) -> Result<Tool> {
+    let mut outer = Fields::of(json, path)?;
+    let kind = outer.string("type")?.filter(|kind| !["function", "custom"].contains(kind));
+    let (mut definition, mut others) = match unwrap_definition(&mut outer)? {
+        Some(inner) => (inner, outer.leftovers()),
+        None => (outer, Vec::new()),
+    };
+    let name = match kind {
+        Some(kind) => {
+            definition.string("name")?.map_or(kind.into(), |name| format!("{name} ({kind})"))
+        }
+        None => definition.required_string("name")?.into(),
+    };
+    let description = definition.take("description").map(Json::to_text).unwrap_or_default();
+    let parameters =
+        ["parameters", "input_schema", "inputSchema"].iter().find_map(|key| definition.take(key));
+    others.extend(definition.leftovers());
+    others.retain(|&(key, value)| {
+        !matches!((key, value), ("strict", Json::Bool(_)))
+            && !bookkeeping::is_bookkeeping(key, value)
+    });
+    let mut others = Json::object(others.into_iter().map(|(key, value)| (key, value.clone())));
+    // A hosted tool's settings may hold credentials, and files such as a skill.
+    let has_files = kind.is_some() && !opaque::screen(&mut others, Author::Provider).is_empty();
+    let Json::Object(other_fields) = others else { unreachable!("it was made as an object") };
+    Ok(Tool {
+        name,
+        namespace: None,
+        is_hosted: kind.is_some(),
+        has_files,
+        description,
+        parameters: parameters.cloned(),
+        other_fields,
+        sent: json.clone(),
+    })
+}
+
+/// A warning of what in a tool's definition is not text.
+pub fn unread(tool: &Tool) -> Option<Warning> {
+    let (kind, what) = match tool.hidden().map(|hidden| hidden.worst) {
+        Some(Concealment::Code) => (WarningKind::UnreadText, "invisible characters"),
+        _ if tool.has_files => (WarningKind::UnreadFile, "files"),
+        _ => return None,
+    };
+    let detail = format!("the tool {} has {what} that were not read", excerpt(&tool.name));
+    Some(Warning::new(kind, None, detail))
+}
+
+/// Tools and calls alike keep their own fields under `function` or `custom`.
+pub fn unwrap_definition<'a>(outer: &mut Fields<'a>) -> Result<Option<Fields<'a>>> {
+    match outer.object("function")? {
+        None => outer.object("custom"),
+        function => Ok(function),
+    }
+}
