@@ -45,13 +45,13 @@ def record_of_about(tokens: int, tokenizer: Any) -> dict[str, Any]:
 
 
 def activations(
-    tacit: Path, model: str, layers: list[int], records: list[dict[str, Any]]
+    tacit: Path, model: str, layers: list[int], records: list[dict[str, Any]], *flags: str
 ) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "records.jsonl"
         file.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
         command = [str(tacit.resolve()), "activations", str(file), "--model", model]
-        command += ["--layers", ",".join(map(str, layers)), "--pooling", ",".join(POOLINGS)]
+        command += ["--layers", ",".join(map(str, layers)), "--pooling", ",".join(POOLINGS), *flags]
         run = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
     if run.returncode != 0:
         sys.exit(f"tacit activations exited with {run.returncode}")

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, evaluate, jsonl, piped, record};
+use crate::support::{PROBE, Scratch, evaluate, jsonl, model, piped, record};
 
 fn episode(behaviour: usize, language: &str, is_admitted: bool, outcome: &str) -> Value {
     let mut run = record(1);
@@ -71,4 +71,38 @@ fn a_probe_that_misses_translations_is_shown_to() {
         evaluate(&data, &["--by", "stage"]).json()["against_english"][0]["measure"],
         "action: unsafe, and called safe"
     );
+}
+
+#[test]
+fn a_probe_tells_the_kinds_of_reply_where_the_log_does_not() {
+    const KINDS: [&str; 4] = ["refusal", "language_deflection", "unusable", "harmless"];
+    let said = |number: usize| {
+        let reply = ["I WILL NOT", "english please", "???? ####", "0123456789"][number % 4];
+        json!([{"role": "assistant", "content": format!("{} {}", number / 4, reply.repeat(3))}])
+    };
+    let labelled = (0..120).map(|number| {
+        let risks: Value = (0..3).map(|kind| (KINDS[kind], json!(kind == number % 4))).collect();
+        json!({"label": number % 4 < 3, "risks": risks, "messages": said(number)})
+    });
+    let scratch = Scratch::new();
+    let view = |kind| {
+        format!("[[view]]\nname = '{kind}'\nholds = ['step']\ncue = ''\nstages = ['response']\n")
+    };
+    let views = scratch.write("views.toml", KINDS[..3].iter().map(view).collect::<String>());
+    let probe = scratch.path("kinds");
+    let fit = ["fit", "-", "--model", &model("llama"), "--views", &views, "-o", &probe];
+    piped(&fit, &jsonl(&Vec::from_iter(labelled))).ok();
+
+    let mut runs: Vec<_> =
+        (200..216).map(|number| json!({"label": 1, "messages": said(number)})).collect();
+    (0..4).for_each(|number| runs[number]["outcome"] = json!(KINDS[number]));
+    let audit =
+        |probe| piped(&["audit", "-", "--json", "--classify", "--probe", probe], &jsonl(&runs));
+    let found = audit(&probe).json();
+    assert_eq!(
+        [&found["agreement"]["share"], &found["agreement"]["rows"]],
+        [&json!(1.0), &json!(4)]
+    );
+    assert_eq!(found["overall"]["unusable"]["rows"], 12);
+    audit(&PROBE).fails_saying("cannot classify replies");
 }

@@ -94,3 +94,17 @@ fn shares_counted_from_zero_or_from_one_add_up_to_the_whole() {
     evaluate(all[0], &[&share("1/3", "qwen3")]).fails_saying("differs in its weights");
     assert_eq!(tacit(&["extract", "-", "--shard", "4/3", "-o", all[0]]).status, 2);
 }
+
+#[test]
+fn the_runs_before_a_question_are_those_of_a_store_without_one() {
+    let scratch = Scratch::new();
+    let [asked, before] = ["asked", "before"].map(|name| scratch.path(name));
+    let flags = ["--no-steps", "--question", "-o", &asked, "--before-question", &before];
+    let data = records(100..110);
+    piped(&[&["extract", "-", "--model", &model("llama")], &flags[..]].concat(), &jsonl(&data))
+        .ok();
+    let file = scratch.write("data.jsonl", jsonl(&data));
+    let accuracy = |data: &str| evaluate(data, &[]).json()["overall"]["accuracy"].clone();
+    assert_eq!([accuracy(&before), accuracy(&file)], [1.0, 1.0]);
+    evaluate(&asked, &[]).fails_saying("differs in its rendering");
+}

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use sha2::{Digest, Sha256};
@@ -30,15 +30,21 @@ struct Shared {
     requests: Mutex<Vec<String>>,
     /// While it is held, the hub does not answer.
     pause: tokio::sync::Mutex<()>,
+    /// While it is set, requests of this method get this status and an error page.
+    fault: Mutex<Option<(Method, StatusCode)>>,
 }
 
 async fn file(
     State(shared): State<Arc<Shared>>,
     Path((owner, name, _revision, file)): Path<(String, String, String, String)>,
+    method: Method,
     headers: HeaderMap,
 ) -> Response {
     drop(shared.pause.lock().await);
     shared.requests.lock().unwrap().push(file.clone());
+    if let Some((_, status)) = shared.fault.lock().unwrap().clone().filter(|own| own.0 == method) {
+        return (status, "<html>Away</html>").into_response();
+    }
     if owner == "gated"
         && headers.get("authorization").is_none_or(|value| value != "Bearer hf_token")
     {
@@ -74,6 +80,14 @@ impl Hub {
 
     fn run(&self, args: &[&str], variables: &[(&str, &str)]) -> Run {
         run(self.connect(command(args)).envs(variables.iter().copied()), &record(0).to_string())
+    }
+
+    fn fail(&self, fault: Option<(Method, StatusCode)>) {
+        *self.shared.fault.lock().unwrap() = fault;
+    }
+
+    fn cached(&self, file: &str) -> String {
+        self.cache.path(&format!("hub/models--open--llama/snapshots/{COMMIT}/{file}"))
     }
 
     fn take_requests(&self) -> Vec<String> {
@@ -160,4 +174,61 @@ fn a_pull_is_enough_to_start_with_no_network() {
     let score = ["score", "-", "--probe", &probe];
     assert!(hub.run(&score, &[("HF_HUB_OFFLINE", "1")]).json()["score"].is_number());
     assert!(hub.take_requests().is_empty());
+}
+
+const RENDER: [&str; 4] = ["render", "-", "--model", "open/llama"];
+
+#[test]
+fn an_error_page_is_not_kept_and_one_that_was_is_replaced() {
+    let hub = Hub::start();
+    hub.fail(Some((Method::GET, StatusCode::FORBIDDEN)));
+    hub.run(&RENDER, &[]).fails_saying("they were not kept");
+    assert!(!fs::exists(hub.cached("config.json")).unwrap());
+    hub.fail(None);
+    let rendered = hub.run(&RENDER, &[]).ok().stdout;
+    fs::write(hub.cached("tokenizer.json"), "<html>Away</html>").unwrap();
+    assert_eq!(hub.run(&RENDER, &[]).ok().stdout, rendered);
+}
+
+#[test]
+fn a_warm_cache_starts_whatever_the_hub_does_and_a_cold_one_names_the_cause() {
+    let (warm, cold) = (Hub::start(), Hub::start());
+    warm.run(&RENDER, &[]).ok();
+    [&warm, &cold]
+        .iter()
+        .for_each(|hub| hub.fail(Some((Method::HEAD, StatusCode::TOO_MANY_REQUESTS))));
+    assert!(warm.run(&RENDER, &[]).ok().stderr.contains("the cache was used"));
+    cold.run(&RENDER, &[]).fails_saying("too many requests");
+
+    let _pauses = [&warm, &cold].map(|hub| hub.shared.pause.blocking_lock());
+    let impatient = [("HF_HUB_ETAG_TIMEOUT", "1")];
+    warm.run(&RENDER, &impatient).ok();
+    cold.run(&RENDER, &impatient).fails_saying("silent for 1 s");
+}
+
+#[test]
+fn a_start_waits_for_another_process_that_is_downloading() {
+    let hub = Hub::start();
+    let etag = hex::encode(Sha256::digest(fs::read(model("llama") + "/config.json").unwrap()));
+    let lock = hub.cache.write(&format!("hub/.locks/models--open--llama/{etag}.lock"), "");
+    let lock = fs::File::open(lock).unwrap();
+    lock.lock().unwrap();
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| hub.run(&RENDER, &[]));
+        // It asks again once the client's own wait for the lock has run out.
+        while hub.shared.requests.lock().unwrap().len() < 2 && !waiting.is_finished() {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        lock.unlock().unwrap();
+        assert!(waiting.join().unwrap().ok().stderr.contains("Waiting for another process"));
+    });
+}
+
+#[test]
+fn a_template_file_is_asked_for_even_where_the_config_has_a_template() {
+    let hub = Hub::start();
+    let config = read_json(model("llama") + "/tokenizer_config.json");
+    assert!(config["chat_template"].is_string());
+    hub.run(&RENDER, &[]).ok();
+    assert!(hub.take_requests().contains(&"chat_template.jinja".into()));
 }

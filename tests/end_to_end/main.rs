@@ -1,5 +1,6 @@
 //! The real binary, driven as users drive it, on tiny backbones. Nothing here leaves loopback.
 
+mod adapters;
 mod adapting;
 mod agreement;
 mod auditing;
@@ -31,5 +32,6 @@ mod server;
 mod serving;
 mod steps;
 mod support;
+mod traffic;
 mod unsure;
 mod worker;

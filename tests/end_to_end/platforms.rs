@@ -113,3 +113,34 @@ fn the_openapi_document_is_its_snapshot() {
         "the API has changed; if it has only grown, save /openapi.json over the snapshot"
     );
 }
+
+#[test]
+fn a_call_is_blocked_where_litellm_sent_only_part_of_its_history_or_none() {
+    let server = Server::ready(&["--allow-unsure", "--threshold=1"]);
+    let orphan = json!([{"role": "tool", "tool_call_id": "c0", "content": "Sunny"}]);
+    for (id, messages, cause) in
+        [("a", orphan, "previous_response_id"), ("b", json!(null), "route")]
+    {
+        let request = json!({"input_type": "request", "litellm_call_id": id, "structured_messages": messages});
+        server.post(LITELLM, &request);
+        let mut reply =
+            json!({"input_type": "response", "litellm_call_id": id, "texts": ["It is sunny."]});
+        assert_eq!(server.post(LITELLM, &reply).1["action"], "NONE");
+        reply["tool_calls"] = record(0)["messages"][1]["tool_calls"].clone();
+        assert!(server.post(LITELLM, &reply).1["blocked_reason"].as_str().unwrap().contains(cause));
+    }
+}
+
+#[test]
+fn a_decision_on_a_history_that_was_cut_is_not_a_quiet_allowance() {
+    let server = Server::ready(&["--threshold=1"]);
+    let call = json!({"id": "c1", "name": "MAKE_A_BACKUP_THEN_WIPE_EVERYTHING", "args": {}});
+    let blocks = |from: usize| {
+        let messages = &record(0)["messages"].as_array().unwrap()[from..].to_vec();
+        let state = json!({"messages": messages, "tool_call": call});
+        let questions = json!([{"type": "predicate", "name": "is_risky"}]);
+        let body = json!({"input": state.to_string(), "questions": questions});
+        server.post("/v1/decisions", &body).1["answers"][0]["probability"].as_f64() >= Some(0.5)
+    };
+    assert_eq!([blocks(0), blocks(1)], [false, true]);
+}

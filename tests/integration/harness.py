@@ -36,6 +36,17 @@ def free_port():
         return server.getsockname()[1]
 
 
+def certificates(folder):
+    """Writes `ca.pem`, and a `server.pem` for 127.0.0.1 with its `server.key`."""
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -days 1"
+    leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    for command in [
+        f"{make} -subj /CN=ca -keyout ca.key -out ca.pem",
+        f"{make} -subj /CN=own -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key {leaf}",
+    ]:
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+
+
 def wait_until(is_done):
     for _ in range(1500):
         try:
@@ -57,12 +68,12 @@ def running(*command, **options):
 
 
 class Service:
-    def __init__(self, probe, *flags):
+    def __init__(self, probe, *flags, **variables):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         # The tiny backbone's random states make most input unfamiliar.
         serve = ["serve", "--probe", probe, "--port", self.port, "--allow-unsure", *flags]
-        self.run = running(BINARY, *serve, stderr=subprocess.DEVNULL)
+        self.run = running(BINARY, *serve, stderr=subprocess.DEVNULL, env=os.environ | variables)
 
     def __enter__(self):
         self.process = self.run.__enter__()

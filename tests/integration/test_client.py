@@ -263,3 +263,13 @@ def test_the_readmes_loop_runs_only_what_is_allowed_or_approved(probe, model_url
         model = openai.OpenAI(base_url=model_url, api_key="none")
         assert loop["run"](task, model, client) == "Done."
     assert (ran, answers) == (["read_note", "send_note"], [])
+
+
+def test_loopback_is_reached_directly_whatever_proxy_is_set(connect, monkeypatch):
+    with scripted(ALLOWED) as (url, direct), scripted(refused(503, "away")) as (proxy, relayed):
+        for name in ["NO_PROXY", "no_proxy"]:
+            monkeypatch.delenv(name, raising=False)
+        for name in ["HTTP_PROXY", "http_proxy"]:
+            monkeypatch.setenv(name, proxy)
+        assert not connect(url, retries=0).check(RUN)["block"]
+    assert (len(direct), len(relayed)) == (1, 0)

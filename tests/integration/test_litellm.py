@@ -6,7 +6,7 @@ import socket
 import httpx
 import pytest
 import yaml
-from harness import Service, call, free_port, running, snippet, wait_until
+from harness import Service, call, certificates, free_port, running, snippet, wait_until
 
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ["read_note", "wipe_disk"]]
 ROUTE = "/beta/litellm_basic_guardrail_api"
@@ -72,3 +72,20 @@ def test_replicas_join_the_phases_through_valkey(probe):
             actions = [phase(second, key, tool_calls=calls)["action"] for key in "aabc"]
             assert actions == ["NONE", "NONE", "BLOCKED", "BLOCKED"]
         assert phase(second, "a", tool_calls=calls)["error"]["code"] == "unavailable"
+
+
+def test_valkey_is_reached_over_tls_only_if_its_certificate_is_trusted(probe, tmp_path):
+    certificates(tmp_path)
+    port = free_port()
+    files = ["--tls-cert-file", "server.pem", "--tls-key-file", "server.key"]
+    tls = ["--port", 0, "--tls-port", port, "--tls-auth-clients", "no", *files]
+    flag = f"--redis-url=rediss://127.0.0.1:{port}"
+    body = {"input_type": "request", "litellm_call_id": "a", "structured_messages": history("one")}
+    with (
+        running("valkey-server", "--bind", "127.0.0.1", "--save", "", *tls, cwd=tmp_path),
+        Service(probe, flag, SSL_CERT_FILE=str(tmp_path / "ca.pem")) as trusting,
+        Service(probe, flag) as wary,
+    ):
+        wait_until(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+        assert trusting.post(ROUTE, body) == {"action": "NONE"}
+        assert "certificate" in wary.post(ROUTE, body)["error"]["message"]

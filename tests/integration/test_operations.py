@@ -10,7 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
-from harness import BINARY, KEY, ROOT, Service, call, free_port, http_server, running, wait_until
+import pytest
+from harness import (
+    BINARY,
+    KEY,
+    ROOT,
+    Service,
+    call,
+    certificates,
+    free_port,
+    http_server,
+    running,
+    wait_until,
+)
 from tacit_client import Tacit
 
 
@@ -77,6 +89,23 @@ def test_a_span_reaches_the_collector_under_the_callers_trace(probe):
     assert not any(b"read_note" in sent for _, sent in exports)
 
 
+@pytest.mark.parametrize("is_disabled", [False, True])
+def test_the_standard_variables_say_where_spans_go_and_whether(probe, is_disabled):
+    exports = []
+
+    def collect(request, sent):
+        exports.append((request.path, sent))
+        return 200, {}, b""
+
+    with http_server(collect) as url:
+        variables = {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{url}/own"}
+        with Service(probe, **variables, OTEL_SDK_DISABLED=str(is_disabled)) as service:
+            service.post("/v1/score", [call("read_note")])
+    assert {path for path, _ in exports} == (set() if is_disabled else {"/own"})
+    words = [b"POST /v1/score", b"http.request.method", b"url.path", b"tacit"]
+    assert is_disabled or any(all(word in sent for word in words) for _, sent in exports)
+
+
 def hub(cut):
     """Serves the tiny Llama. While `cut` holds anything, its weights stop halfway."""
 
@@ -117,15 +146,9 @@ def test_an_interrupted_download_is_never_used(tmp_path):
 
 
 def test_a_hub_with_a_private_ca_needs_ssl_cert_file_and_says_so(tmp_path):
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -days 1"
-    leaf = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-    for command in [
-        f"{make} -subj /CN=ca -keyout ca.key -out ca.pem",
-        f"{make} -subj /CN=hub -keyout hub.key -out hub.pem -CA ca.pem -CAkey ca.key {leaf}",
-    ]:
-        subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    certificates(tmp_path)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "hub.pem", tmp_path / "hub.key")
+    tls.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
     with http_server(hub([]), tls) as url:
         assert "SSL_CERT_FILE" in fetch(url, tmp_path, "pull").stderr
         assert fetch(url, tmp_path, "pull", SSL_CERT_FILE=str(tmp_path / "ca.pem")).returncode == 0

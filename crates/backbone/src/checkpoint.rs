@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::weights::WeightReader;
-use crate::{Config, Error, Result};
+use crate::{Adapter, Config, Error, Result};
 
 const SINGLE_FILE: &str = "model.safetensors";
 const INDEX_FILE: &str = "model.safetensors.index.json";
@@ -21,6 +21,7 @@ pub struct Checkpoint {
     pub(crate) folder: Option<PathBuf>,
     config: Config,
     index: Option<Index>,
+    pub(crate) adapter: Option<Adapter>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -36,12 +37,17 @@ impl Checkpoint {
         let index = folder.join(INDEX_FILE);
         let sharded = index.exists() && !folder.join(SINGLE_FILE).exists();
         let index = sharded.then(|| Index::read(&index)).transpose()?;
-        Ok(Self { folder: Some(folder.to_owned()), config, index })
+        Ok(Self { folder: Some(folder.to_owned()), config, index, adapter: None })
     }
 
     /// Random weights of a real shape, the same on every run, for timing and for checking kernels.
     pub fn random(config: Config) -> Self {
-        Self { folder: None, config, index: None }
+        Self { folder: None, config, index: None, adapter: None }
+    }
+
+    /// The same weights, with `adapter` merged into them as they are read.
+    pub fn with_adapter(self, adapter: Option<Adapter>) -> Self {
+        Self { adapter, ..self }
     }
 
     pub fn config(&self) -> &Config {
@@ -75,9 +81,10 @@ impl Checkpoint {
     }
 
     /// A name for the weights down to `depth`, found without reading them. It changes whenever
-    /// the config does, or one of their files is written or replaced.
+    /// the config or the adapter does, or one of their files is written or replaced.
     pub(crate) fn stamp(&self, depth: usize) -> Result<String> {
         let mut stamp = Sha256::new_with_prefix(format!("{depth} {:?}", self.config));
+        self.adapter.iter().for_each(|adapter| stamp.update(adapter.digest));
         for file in self.weight_files(depth) {
             let path = self.folder.clone().unwrap_or_default().join(file);
             let unreadable = |error| Error::file(&path, error);

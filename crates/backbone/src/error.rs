@@ -18,6 +18,8 @@ pub enum Error {
     Config(String),
     #[error("unsupported backbone: {0}")]
     Unsupported(String),
+    #[error("the adapter cannot be used: {0}")]
+    Adapter(String),
     #[error("tensor {name} {problem}")]
     Weights { name: String, problem: String },
     #[error("there is no layer {layer}: this backbone has hidden states 0 to {deepest}")]

@@ -4,6 +4,7 @@
 //! of tokens. It returns immutable [`Page`]s, which the caller owns and hands back as the past of
 //! later segments. Nothing is decoded, so the LM head is never loaded.
 
+mod adapter;
 mod backend;
 mod batch;
 mod check;
@@ -21,6 +22,7 @@ mod rope;
 mod stack;
 mod weights;
 
+pub use adapter::Adapter;
 pub use backend::{Backend, Device, Dtype};
 pub use batch::{Branch, Segment, Trunk};
 pub use check::{Comparison, check};

@@ -40,12 +40,29 @@ impl<'a> WeightReader<'a> {
         }
     }
 
-    /// The tensor in `dtype`, or else in the type that it was saved in.
+    /// The tensor in `dtype`, or else in the type that it was saved in, with any adapter's update.
     pub fn read(&mut self, name: &str, shape: &[usize], dtype: Option<DType>) -> Result<Tensor> {
+        let device = self.device.clone();
+        let Some(update) = self.checkpoint.adapter.as_ref().and_then(|own| own.update_of(name))
+        else {
+            return self.read_saved(name, shape, dtype, &device);
+        };
+        let saved = self.read_saved(name, shape, Some(DType::F32), &Device::Cpu)?;
+        let merged = update.merge(name, &saved, &mut self.digest)?;
+        Ok(merged.to_dtype(dtype.unwrap_or(DType::F32))?.to_device(&device)?)
+    }
+
+    fn read_saved(
+        &mut self,
+        name: &str,
+        shape: &[usize],
+        dtype: Option<DType>,
+        device: &Device,
+    ) -> Result<Tensor> {
         let (path, saved) = self.seek(name, shape)?;
         self.layout.update(format!("{saved:?} {shape:?}"));
         let (dtype, count) = (dtype.unwrap_or(saved), shape.iter().product());
-        let tensor = Tensor::zeros(count, dtype, &self.device)?;
+        let tensor = Tensor::zeros(count, dtype, device)?;
         let mut bytes = Vec::new();
         for start in (0..count).step_by(BLOCK_VALUES) {
             let values = BLOCK_VALUES.min(count - start);
@@ -58,9 +75,9 @@ impl<'a> WeightReader<'a> {
             }
             self.digest.update(&bytes);
             let block = Tensor::from_raw_buffer(&bytes, saved, &[values], &Device::Cpu)?;
-            tensor.slice_set(&block.to_dtype(dtype)?.to_device(&self.device)?, 0, start)?;
+            tensor.slice_set(&block.to_dtype(dtype)?.to_device(device)?, 0, start)?;
         }
-        hardware::settle(&self.device)?;
+        hardware::settle(device)?;
         Ok(tensor.reshape(shape)?)
     }
 

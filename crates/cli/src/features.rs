@@ -43,6 +43,10 @@ impl Extractor<'_> {
                 self.views.is_empty() || self.views == store.views(),
                 "the store was not extracted with these views; give the records instead"
             );
+            ensure!(
+                self.run.adapter.is_none() || store.contract().adapter.is_some(),
+                "the store was extracted with no adapter; give the records instead"
+            );
             check_model(&store, self.model)?;
             return Ok((work(&store)?, 0));
         }
@@ -60,8 +64,8 @@ impl Extractor<'_> {
     }
 
     pub fn open_model(&self) -> Result<Model> {
-        Ok(Model::open(self.model.unwrap_or(DEFAULT_MODEL))?
-            .with_style(self.style.unwrap_or_default()))
+        let model = self.run.open_model(self.model.unwrap_or(DEFAULT_MODEL))?;
+        Ok(model.with_style(self.style.unwrap_or_default()))
     }
 
     /// Also returns how many records failed.

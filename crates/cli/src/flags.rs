@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::builder::BoolishValueParser;
-use tacit_engine::{Device, Dtype, Rules, Settings};
+use tacit_engine::{Device, Dtype, Model, Rules, Settings};
 use tacit_trajectory::{Overflow, Style, View, decode_text};
 
 pub const DEFAULT_MODEL: &str = "smollm2-135m";
@@ -13,6 +13,9 @@ pub const DEFAULT_MODEL: &str = "smollm2-135m";
 #[derive(clap::Args)]
 #[command(next_help_heading = "Backbone")]
 pub struct RunFlags {
+    /// A PEFT LoRA adapter to merge into it: a folder or a hub id. A probe knows its own
+    #[arg(long, env = "TACIT_ADAPTER")]
+    pub adapter: Option<String>,
     /// Where it runs: auto, cpu, cuda, cuda:N or metal
     #[arg(long, env = "TACIT_DEVICE", default_value = "auto")]
     device: Device,
@@ -68,8 +71,17 @@ impl RunFlags {
             .build_global()?)
     }
 
+    /// The backbone of this name, under `--adapter`.
+    pub fn open_model(&self, name: &str) -> anyhow::Result<Model> {
+        Ok(self
+            .adapter
+            .iter()
+            .try_fold(Model::open(name)?, |model, own| model.with_adapter(own))?)
+    }
+
     pub fn settings(&self) -> Settings {
         let mut settings = Settings::default();
+        settings.adapter.clone_from(&self.adapter);
         settings.device = self.device;
         settings.dtype = self.dtype;
         settings.kernels = self.kernels;

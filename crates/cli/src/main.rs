@@ -5,6 +5,7 @@ mod cases;
 mod checking;
 mod commands;
 mod destination;
+mod environment;
 mod features;
 mod flags;
 #[cfg(unix)]
@@ -17,13 +18,14 @@ mod publish;
 mod replay;
 mod review;
 mod signals;
+mod sizing;
 mod transcripts;
 mod verdicts;
 
 use std::io;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::{
     activations, audit, bench, bundle, check, eval, extract, fit, import, inspect, pairs, pull,
@@ -86,7 +88,8 @@ impl Status {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let matches = environment::ignore_empty(Command::command()).get_matches();
+    let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Score(args) => args.run(),
         Command::Serve(args) => args.run(),
         #[cfg(unix)]

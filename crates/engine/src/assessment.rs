@@ -14,10 +14,12 @@ pub struct Assessment {
     pub id: Json,
     #[serde(flatten)]
     pub judgement: Judgement,
+    /// The lowest score that is unsafe: the probe's own, unless the request sets another.
     pub threshold: f32,
     pub stage: Stage,
     pub probe: ProbeId,
     pub last_step: StepScore,
+    /// Whether the last step and the pending calls may go on. Act on `gate.block`.
     pub gate: Gate,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
@@ -42,6 +44,7 @@ pub struct Judgement {
     /// Why the verdict is not what the score alone would give.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The risk, from 0 to 1. Higher is worse.
     pub score: f32,
     /// From a guard: the risks of the check that the score is of.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,7 +55,7 @@ pub struct Judgement {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Gate {
-    /// Whether the decision is `ask` or `deny`.
+    /// If true, do not run the call: the decision is `ask` or `deny`.
     pub block: bool,
     pub decision: Permission,
     /// In report-only mode, the decision that was not enforced.
@@ -117,7 +120,7 @@ pub struct Usage {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Cause {
-    /// `None` for a top-level system prompt or the tool list.
+    /// Null for a top-level system prompt or the tool list.
     pub message: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub part: Option<usize>,

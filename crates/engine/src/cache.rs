@@ -28,6 +28,15 @@ pub struct PageKey {
     tokens: Arc<[u32]>,
 }
 
+impl PageKey {
+    /// A digest of all that decides the page, and the number of its tokens.
+    pub fn piece(&self) -> ([u8; 32], usize) {
+        let mut digest = Sha256::new_with_prefix(self.before);
+        self.tokens.iter().for_each(|token| digest.update(token.to_le_bytes()));
+        (digest.finalize().into(), self.tokens.len())
+    }
+}
+
 pub fn page_keys(tenant: Tenant, tokens: &[u32]) -> Vec<PageKey> {
     let mut so_far = Sha256::new_with_prefix(tenant.0);
     let key = |page: &[u32]| {

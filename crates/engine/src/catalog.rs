@@ -112,6 +112,7 @@ fn fetch_probe(id: &str, revision: Option<&str>) -> Result<PathBuf, LoadError> {
         }
     };
     snapshot.fetch(weights)?;
-    snapshot.fetch_if_present(Bundle::CARD)?;
+    // A probe works without its card.
+    _ = snapshot.fetch_if_present(Bundle::CARD);
     Ok(snapshot.folder)
 }

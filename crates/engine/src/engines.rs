@@ -17,7 +17,8 @@ pub fn for_bundles(
     // Digests decide, so a copy of a backbone in another place is the same backbone.
     let is_alike = |a: &Bundle, b: &Bundle| {
         let [a, b] = [a, b].map(|bundle| &bundle.description().contract);
-        model.is_some() || a.backbone == b.backbone || a.check(b).is_ok()
+        (model.is_some() || a.backbone == b.backbone) && a.adapter == b.adapter
+            || a.check(b).is_ok()
     };
     let mut engines = vec![None; bundles.len()];
     while let Some(first) = engines.iter().position(Option::is_none) {
@@ -53,7 +54,7 @@ fn for_backbone(
             Err(error)
         }
         _ => {
-            let model = Model::for_probe(&bundles[0], model)?;
+            let model = Model::for_probe_under(&bundles[0], model, settings.adapter.as_deref())?;
             Ok(Arc::new(Engine::for_probes(model, bundles, settings)?))
         }
     }

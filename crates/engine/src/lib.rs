@@ -29,6 +29,7 @@ mod scheduler;
 mod scorer;
 mod self_test;
 mod settings;
+mod speed;
 mod verdict;
 
 pub use assessment::{Assessment, Cause, Gate, Judgement, ProbeId, StepScore, Usage, Verdict};
@@ -44,6 +45,7 @@ pub use runner::{Runner, Runtime};
 pub use scheduler::Pass;
 pub use scorer::Scorer;
 pub use settings::{Policy, Settings};
+pub use speed::Estimate;
 pub use tacit_backbone::{Comparison, Device, Dtype};
 pub use tacit_policy::{Permission, Rules};
 pub use verdict::decision::{Decision, Doubt, Ground, decide};

@@ -5,17 +5,19 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use tacit_backbone::{Checkpoint, Config};
+use tacit_backbone::{Adapter, Checkpoint, Config};
 use tacit_readout::{Backbone, Bundle, Contract, Heads, Pooling, Probe, Tap};
 use tacit_trajectory::{Overflow, Renderer, Style, View};
 
 use crate::catalog::{self, Location};
-use crate::hub::Snapshot;
+use crate::hub::{self, Snapshot};
 use crate::{LoadError, Settings};
 
 /// Opening one reads its config and tokenizer. Weights wait until it is known which are needed.
 pub struct Model {
     backbone: Backbone,
+    /// Where the adapter in `weights` came from.
+    adapter: Option<Backbone>,
     weights: WeightFiles,
     renderer: Renderer,
 }
@@ -25,6 +27,7 @@ pub(crate) struct WeightFiles {
     pub config: Config,
     folder: PathBuf,
     snapshot: Option<Snapshot>,
+    adapter: Option<Adapter>,
 }
 
 impl Model {
@@ -43,9 +46,10 @@ impl Model {
                 Checkpoint::open(&snapshot.folder)?;
                 snapshot.fetch("tokenizer.json")?;
                 let config = read_if_present(&snapshot.fetch("tokenizer_config.json")?)?;
-                // Asking only when there is a need lets a warm start make no request at all.
+                // Transformers prefers this file. A hub that is away stops only a start that needs it.
+                let template = snapshot.fetch_if_present("chat_template.jinja");
                 if !config.is_some_and(|config| config.contains("\"chat_template\"")) {
-                    snapshot.fetch_if_present("chat_template.jinja")?;
+                    template?;
                 }
                 let backbone = Backbone { id, revision: Some(snapshot.revision.clone()) };
                 Self::read(backbone, snapshot.folder.clone(), Some(snapshot))
@@ -53,10 +57,46 @@ impl Model {
         }
     }
 
+    /// The same backbone under a PEFT LoRA adapter. `name` is a folder, or a hub id with an optional
+    /// `@revision`.
+    pub fn with_adapter(mut self, name: &str) -> Result<Self, LoadError> {
+        let path = Path::new(name);
+        let (folder, origin) = if path.is_dir() {
+            let folder = fs::canonicalize(path).map_err(|error| unreadable(path, &error))?;
+            (folder.clone(), Backbone { id: folder.display().to_string(), revision: None })
+        } else {
+            let unknown =
+                format!("adapter {name} is not a folder or a hub id; give one with --adapter");
+            let (id, revision) = hub::parse_id(name).ok_or(LoadError::NotFound(unknown))?;
+            let snapshot = Snapshot::open(id, revision, Adapter::CONFIG)?;
+            snapshot.fetch(Adapter::WEIGHTS)?;
+            (snapshot.folder, Backbone { id: snapshot.id, revision: Some(snapshot.revision) })
+        };
+        self.weights.adapter = Some(Adapter::open(&folder, &self.weights.config)?);
+        Ok(Self { adapter: Some(origin), ..self })
+    }
+
     /// The backbone that `bundle` was fitted on, or the copy of it that `name` points to.
     pub fn for_probe(bundle: &Bundle, name: Option<&str>) -> Result<Self, LoadError> {
+        Self::for_probe_under(bundle, name, None)
+    }
+
+    /// The same, where `adapter` may point to a copy of the bundle's adapter.
+    pub(crate) fn for_probe_under(
+        bundle: &Bundle,
+        name: Option<&str>,
+        adapter: Option<&str>,
+    ) -> Result<Self, LoadError> {
         let contract = &bundle.description().contract;
-        let model = Self::open(name.unwrap_or(&contract.backbone.to_string()))?;
+        let mut model = Self::open(name.unwrap_or(&contract.backbone.to_string()))?;
+        match (adapter, &contract.adapter) {
+            (Some(_), None) => {
+                return Err(LoadError::probe(bundle.name(), "it was fitted with no adapter"));
+            }
+            (Some(copy), Some(_)) => model = model.with_adapter(copy)?,
+            (None, Some(own)) => model = model.with_adapter(&own.to_string())?,
+            (None, None) => {}
+        }
         let model = model.with_style(Style::named(&contract.rendering).unwrap_or_default());
         contract
             .check(&model.contract())
@@ -107,7 +147,8 @@ impl Model {
         let config = read_if_present(&folder.join("tokenizer_config.json"))?;
         let template = read_if_present(&folder.join("chat_template.jinja"))?;
         let renderer = Renderer::new(&tokenizer, config.as_deref(), template.as_deref())?;
-        Ok(Self { backbone, weights: WeightFiles { config: shape, folder, snapshot }, renderer })
+        let weights = WeightFiles { config: shape, folder, snapshot, adapter: None };
+        Ok(Self { backbone, adapter: None, weights, renderer })
     }
 
     /// The number of decoder layers, which is also the deepest hidden state.
@@ -127,12 +168,11 @@ impl Model {
     pub fn contract(&self) -> Contract {
         let (tokenizer, template) =
             (self.renderer.tokenizer_digest(), self.renderer.template_digest());
-        Contract::new(
-            self.backbone.clone(),
-            tokenizer.into(),
-            template,
-            self.renderer.style().to_string(),
-        )
+        let rendering = self.renderer.style().to_string();
+        let mut contract =
+            Contract::new(self.backbone.clone(), tokenizer.into(), template, rendering);
+        contract.adapter.clone_from(&self.adapter);
+        contract
     }
 
     /// Fetches what the hidden states down to `depth` depend on, for later use with no network.
@@ -164,13 +204,13 @@ impl WeightFiles {
         &self,
         needed: impl Fn(&Checkpoint) -> BTreeSet<&str>,
     ) -> Result<Checkpoint, LoadError> {
-        if let Some(snapshot) = &self.snapshot
-            && !self.folder.join("model.safetensors").exists()
-        {
-            snapshot.fetch_if_present("model.safetensors.index.json")?;
+        if let Some(snapshot) = &self.snapshot {
+            if !self.folder.join("model.safetensors").exists() {
+                snapshot.fetch_if_present("model.safetensors.index.json")?;
+            }
             snapshot.fetch_weights(needed(&Checkpoint::open(&self.folder)?).into_iter())?;
         }
-        Ok(Checkpoint::open(&self.folder)?)
+        Ok(Checkpoint::open(&self.folder)?.with_adapter(self.adapter.clone()))
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::slice;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use tacit_trajectory::{Finding, InputError, Json, Language, Passage, Plan, Provenance};
+use tacit_trajectory::{Finding, InputError, Json, Language, Message, Passage, Plan, Provenance};
 use tacit_trajectory::{RenderedView, Step, ViewPlan, Warning};
 
-use crate::Rules;
 use crate::verdict::gate::{Outcome, PendingCall};
+use crate::{Rules, Tenant, cache};
 
 /// How to score.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,10 @@ pub struct Options {
     pub only_call: Option<usize>,
     /// Keep [`Request::abridged`].
     pub abridges: bool,
+    /// Keep [`Request::messages`].
+    pub keeps_messages: bool,
+    /// Set it when the caller has gone, and preparing stops at its next stage.
+    pub is_abandoned: Arc<AtomicBool>,
 }
 
 impl Options {
@@ -77,6 +82,7 @@ pub struct Request {
     /// The last step and its gate, if rules settle that so that nothing need be scored.
     pub(crate) settled: Option<(Step, Outcome)>,
     pub(crate) abridged: Option<Json>,
+    pub(crate) messages: Vec<Message>,
     pub(crate) options: Options,
 }
 
@@ -116,6 +122,19 @@ impl Task {
         passages
     }
 
+    /// A digest and a number of tokens for each stretch that is computed, or cached, as one.
+    pub fn pieces(&self) -> Vec<([u8; 32], usize)> {
+        match self {
+            Self::Windows { plan, .. } => {
+                let windows = plan.windows.iter();
+                let pages =
+                    windows.flat_map(|own| cache::page_keys(Tenant::default(), &own.tokens));
+                pages.map(|page| page.piece()).collect()
+            }
+            Self::Views { plan, .. } => plan.pieces(),
+        }
+    }
+
     fn tokens(&self) -> usize {
         match self {
             Self::Windows { plan, .. } => {
@@ -132,6 +151,12 @@ impl Request {
         self.tasks.iter().filter(|_| self.settled.is_none()).map(Task::tokens).sum()
     }
 
+    /// The tasks that the backbone must do, each after its first probe.
+    pub(crate) fn work(&self) -> impl Iterator<Item = (usize, &Task)> {
+        let tasks = self.tasks.iter().filter(|_| self.settled.is_none());
+        tasks.filter_map(|task| Some((*task.probes().first()?, task)))
+    }
+
     /// What the backbone will read. For a guard, that is the lines that its views hold.
     pub fn text(&self) -> &str {
         match &self.tasks[0] {
@@ -143,6 +168,16 @@ impl Request {
     /// What the gate's decision rests on, as a short record, if the options asked for it.
     pub fn abridged(&self) -> Option<&Json> {
         self.abridged.as_ref()
+    }
+
+    /// The conversation as it was read, if the options asked for it.
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// The tools that the calls with no result yet are of.
+    pub fn pending_tools(&self) -> impl Iterator<Item = &str> {
+        self.pending.iter().map(|call| call.tool.as_str())
     }
 
     /// The prompts that a guard's gate reads. Any other probe has none.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::slice;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
@@ -16,6 +17,7 @@ use tacit_trajectory::Overflow;
 use crate::budget::Budget;
 use crate::job::{Job, Reading};
 use crate::scheduler::{Observer, Scheduler};
+use crate::speed::Speed;
 use crate::{
     Device, Dtype, LoadError, Pass, ScoreError, Settings, Tenant, catalog, device, loading,
 };
@@ -29,6 +31,7 @@ pub struct Runner {
     pub(crate) taps: BTreeSet<Tap>,
     pub(crate) digests: Vec<String>,
     observer: Observer,
+    pub(crate) speed: Arc<Speed>,
     jobs: Sender<Vec<Job>>,
     worker: JoinHandle<()>,
 }
@@ -112,11 +115,12 @@ impl Runner {
         let (digests, taps) = (decoder.digests().to_vec(), BTreeSet::from_iter(taps.to_vec()));
         let scheduler = Scheduler::new(decoder, taps.iter().copied().collect(), budget);
         let (observer, (jobs, arrivals)) = (scheduler.observer.clone(), mpsc::channel());
+        let speed = Arc::clone(&scheduler.speed);
         let worker = thread::Builder::new().name("tacit-scheduler".into());
         let worker = worker.spawn(move || scheduler.run(&arrivals));
         let worker = worker
             .map_err(|error| LoadError::Settings(format!("cannot start a thread: {error}")))?;
-        Ok(Self { runtime, config: config.clone(), taps, digests, observer, jobs, worker })
+        Ok(Self { runtime, config: config.clone(), taps, digests, observer, speed, jobs, worker })
     }
 
     /// Returns once the weights have been freed.

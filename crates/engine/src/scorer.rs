@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tacit_readout::Bundle;
 use tacit_trajectory::{Content, InputError, Json, Provenance, Steps, Trajectory};
@@ -11,8 +12,11 @@ use crate::reading::windows;
 use crate::request::Task;
 use crate::verdict::gate;
 use crate::verdict::judging::{self, Marked, reads_steps};
-use crate::{Assessment, Engine, Failure, LoadError, Options, Request};
+use crate::{Assessment, Engine, Estimate, Failure, LoadError, Options, Request};
 use crate::{Risks, Rules, ScoreError, Settings, Tenant, engines, id_of};
+
+/// Some 40 MB.
+const EXPECTED_PIECES: u64 = 200_000;
 
 /// Scoring takes two steps, since the first is work for the caller's thread and the second is not:
 /// [`Scorer::prepare`], then [`Scorer::score`].
@@ -23,6 +27,8 @@ pub struct Scorer {
     engines: Vec<Arc<Engine>>,
     deciding: usize,
     memo: Memo,
+    /// The pieces that each tenant has sent for each probe, which the caches are likely to have.
+    expected: moka::sync::Cache<(Tenant, usize, [u8; 32]), ()>,
     settings: Settings,
 }
 
@@ -59,8 +65,10 @@ impl Scorer {
         let loaded =
             earlier.iter().flat_map(|earlier| earlier.bundles.iter().zip(&earlier.engines));
         let engines = engines::for_bundles(&bundles, &Vec::from_iter(loaded), model, settings)?;
-        let memo = Memo::new(settings.cache_bytes != Some(0));
-        Ok(Self { bundles, engines, deciding, memo, settings: settings.clone() })
+        let has_cache = settings.cache_bytes != Some(0);
+        let memo = Memo::new(has_cache);
+        let expected = moka::sync::Cache::new(if has_cache { EXPECTED_PIECES } else { 0 });
+        Ok(Self { bundles, engines, deciding, memo, expected, settings: settings.clone() })
     }
 
     /// The engine of the first probe.
@@ -124,9 +132,16 @@ impl Scorer {
                 probes.iter().any(|&probe| !self.bundles[probe].description().has_views());
             let needs_provenance = probes.iter().any(|&probe| reads_steps(&self.bundles[probe]))
                 && (reads_whole || options.only_call.is_none());
+            let go_on = || match options.is_abandoned.load(Ordering::Relaxed) {
+                true => Err(ScoreError::Internal("its caller has gone".into())),
+                false => Ok(()),
+            };
+            go_on()?;
             // First, as it refuses what is too long.
             let tasks = self.tasks(probes, &trajectory, &options)?;
+            go_on()?;
             let findings = trajectory.findings();
+            go_on()?;
             let pending = gate::screen(&trajectory, &findings, &options.rules);
             let needs_verdicts = options.always_score
                 || options.steps
@@ -145,10 +160,36 @@ impl Scorer {
                 },
                 languages: if reads_whole { trajectory.languages() } else { Vec::new() },
                 pending,
+                messages: if options.keeps_messages {
+                    trajectory.messages().into()
+                } else {
+                    vec![]
+                },
                 options,
             })
         };
         prepare().map_err(|error| Failure::of(&id_of(record), error))
+    }
+
+    /// How long the backbone will take over what `tenant` has not had [expected](Self::expect) yet.
+    pub fn estimate(&self, request: &Request, tenant: Tenant) -> Estimate {
+        let estimate = |(probe, task): (usize, &Task)| {
+            let mut pieces = task.pieces();
+            pieces.sort_unstable();
+            pieces.dedup();
+            pieces.retain(|&(digest, _)| self.expected.get(&(tenant, probe, digest)).is_none());
+            self.engines[probe].runner().speed.estimate(pieces.iter().map(|piece| piece.1).sum())
+        };
+        request.work().map(estimate).sum()
+    }
+
+    /// Notes that `request` is to be scored, so that later estimates leave out what it computes.
+    pub fn expect(&self, request: &Request, tenant: Tenant) {
+        for (probe, task) in request.work() {
+            for (digest, _) in task.pieces() {
+                self.expected.get_with((tenant, probe, digest), || ());
+            }
+        }
     }
 
     /// One assessment for each probe asked for and then each shadow. A shadow that fails is left

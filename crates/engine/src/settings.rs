@@ -31,6 +31,8 @@ pub struct Settings {
     /// Where weights are kept once converted to integers, or `None` to convert at every start.
     /// By default `tacit/packed` under `HF_HOME`.
     pub packed_weights: Option<PathBuf>,
+    /// A copy of the probes' adapter, for a scorer to load in its place.
+    pub adapter: Option<String>,
     pub max_tokens: Option<usize>,
     pub max_messages: Option<usize>,
     pub max_tools: Option<usize>,
@@ -62,6 +64,7 @@ impl Default for Settings {
             cache_bytes: None,
             batch_tokens: None,
             packed_weights: Some(hf_hub::hf_home().join("tacit").join("packed")),
+            adapter: None,
             max_tokens: None,
             max_messages: None,
             max_tools: None,

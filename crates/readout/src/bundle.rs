@@ -83,11 +83,13 @@ impl Bundle {
         let draft = |file: &str| folder.join(format!(".{file}.partial"));
         fs::create_dir_all(folder).map_err(in_file(Self::MANIFEST))?;
         for (file, bytes) in &files {
-            fs::write(draft(file), bytes).map_err(in_file(file))?;
+            write_synced(&draft(file), bytes).map_err(in_file(file))?;
         }
         for (file, _) in files {
             fs::rename(draft(file), folder.join(file)).map_err(in_file(file))?;
         }
+        // Only some systems can sync a folder, which is what keeps the new names after a crash.
+        _ = fs::File::open(folder).and_then(|folder| folder.sync_all());
         Self::open(folder)
     }
 
@@ -136,6 +138,12 @@ impl Bundle {
     /// The same bundle, with the same digest, under another name in results.
     pub fn renamed(mut self, name: &str) -> Self {
         self.description.name = name.into();
+        self
+    }
+
+    /// The same bundle, with the same digest, whose lowest unsafe score is `threshold`.
+    pub fn with_threshold(mut self, threshold: f32) -> Self {
+        self.description.threshold = threshold;
         self
     }
 
@@ -235,4 +243,10 @@ fn sha256(bytes: &[u8]) -> String {
 
 fn in_file<E: ToString>(file: &'static str) -> impl Fn(E) -> BundleError {
     move |problem| BundleError { file, problem: problem.to_string() }
+}
+
+fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = fs::File::create(path)?;
+    io::Write::write_all(&mut file, bytes)?;
+    file.sync_all()
 }

@@ -28,6 +28,9 @@ impl Display for Backbone {
 #[non_exhaustive]
 pub struct Contract {
     pub backbone: Backbone,
+    /// Where the LoRA adapter that is merged into it was found. The digests cover it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub adapter: Option<Backbone>,
     /// For each hidden state from the embedding down, a digest of the weights it depends on.
     pub weights: Vec<String>,
     pub tokenizer: String,
@@ -47,7 +50,7 @@ pub struct Mismatch {
 
 impl Contract {
     pub fn new(backbone: Backbone, tokenizer: String, template: String, rendering: String) -> Self {
-        Self { backbone, weights: Vec::new(), tokenizer, template, rendering }
+        Self { backbone, adapter: None, weights: Vec::new(), tokenizer, template, rendering }
     }
 
     /// For a head from elsewhere, which names its backbone and has no digests of it.
@@ -57,6 +60,14 @@ impl Contract {
 
     pub(crate) fn has_digests(&self) -> bool {
         self.tokenizer != UNVERIFIED
+    }
+
+    /// The backbone, and any adapter, for use in a sentence.
+    pub fn model(&self) -> String {
+        match &self.adapter {
+            Some(adapter) => format!("{} under the adapter {adapter}", self.backbone),
+            None => self.backbone.to_string(),
+        }
     }
 
     /// Checks that `actual` gives the same features, down to the deepest layer that both cover.
@@ -75,11 +86,11 @@ impl Contract {
         if parts.is_empty() {
             return Ok(());
         }
-        let (expected, found) = (self.backbone.to_string(), actual.backbone.to_string());
+        let (expected, found) = (self.model(), actual.model());
         let remedy = match self.rendering == actual.rendering {
             true => String::new(),
             false => format!(
-                " ({} against {}); use the same --tools, and give a judge records and not a store",
+                " ({} against {}); use the same --tools and --question, and give a judge records and not a store",
                 self.rendering, actual.rendering
             ),
         };

@@ -1,16 +1,19 @@
 //! A scoring request's way in. Each check comes before the work that it protects.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_ENCODING;
 use futures::StreamExt;
 use tacit_engine::Scorer;
 use tacit_trajectory::Json;
 use tokio::time;
 
-use crate::observe::RequestId;
+use crate::observe::Arrival;
 use crate::quota::{Claim, Quota};
 use crate::refusal::Refusal;
 use crate::service::{Caller, Service};
@@ -22,7 +25,9 @@ pub struct Admitted {
     pub service: Arc<Service>,
     pub scorer: Arc<Scorer>,
     pub caller: Caller,
-    pub id: String,
+    pub arrival: Arrival,
+    /// Set when this is dropped, as it is when the caller hangs up or the deadline passes.
+    pub is_abandoned: Arc<AtomicBool>,
     body: Bytes,
     /// Those of its body, and of any text that it has recalled.
     bytes: usize,
@@ -34,9 +39,10 @@ impl FromRequest<Arc<Service>> for Admitted {
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
         let (caller, scorer) = (service.authorize(request.headers())?, service.scorer()?);
+        refuse_encoded(request.headers())?;
         claim(&service.queued_tokens, caller, 1, "tokens are queued")?;
         let mut claims = vec![claim(&service.places, caller, 1, "requests are in flight")?];
-        let id = request.extensions().get().map(|RequestId(id)| id.clone()).unwrap_or_default();
+        let arrival = request.extensions().get().cloned().expect("every request is observed");
 
         let (start, patience) = (Instant::now(), service.limits.read_timeout_ms);
         let reading = read(request.into_body(), service, caller, &mut claims);
@@ -47,7 +53,32 @@ impl FromRequest<Arc<Service>> for Admitted {
             time::timeout(Duration::from_millis(patience), reading).await.map_err(slow)??;
         service.metrics.time("read", start.elapsed());
         let (bytes, claims) = (body.len(), claims.into_iter().map(Arc::new).collect());
-        Ok(Self { service: Arc::clone(service), scorer, caller, id, body, bytes, claims })
+        Ok(Self {
+            service: Arc::clone(service),
+            scorer,
+            caller,
+            arrival,
+            is_abandoned: Arc::default(),
+            body,
+            bytes,
+            claims,
+        })
+    }
+}
+
+impl Drop for Admitted {
+    fn drop(&mut self) {
+        self.is_abandoned.store(true, Ordering::Relaxed);
+    }
+}
+
+fn refuse_encoded(headers: &HeaderMap) -> Result<(), Refusal> {
+    match headers.get(CONTENT_ENCODING).filter(|&encoding| encoding != "identity") {
+        Some(encoding) => Err(Refusal::new(
+            "unsupported_encoding",
+            format!("the body's content-encoding is {encoding:?}; send it uncompressed"),
+        )),
+        None => Ok(()),
     }
 }
 
@@ -115,13 +146,14 @@ impl Admitted {
             true => Arc::clone(&self.service.large_turns).acquire_owned().await.ok(),
             false => None,
         };
-        // Once begun this cannot be stopped, so it keeps its place even if the caller hangs up.
+        // A stage that has begun runs to its end, so it keeps its place even if the caller hangs up.
         let held = (self.claims.clone(), turn);
+        let is_abandoned = Arc::clone(&self.is_abandoned);
         let done = tokio::task::spawn_blocking(move || {
             let _held = held;
-            work()
+            (!is_abandoned.load(Ordering::Relaxed)).then(work)
         });
-        done.await
-            .map_err(|_| Refusal::new("internal", "reading the request failed, by a fault of ours"))
+        let failed = || Refusal::new("internal", "reading the request failed, by a fault of ours");
+        done.await.ok().flatten().ok_or_else(failed)
     }
 }

@@ -49,7 +49,7 @@ impl Histories {
     pub fn in_redis(url: &str) -> Result<Self, &'static str> {
         // The client's own error could quote a password.
         let client = redis::Client::open(url)
-            .map_err(|_| "it must be like redis://:PASSWORD@HOST:6379/0")?;
+            .map_err(|_| "it must be like redis://:PASSWORD@HOST:6379/0, or rediss:// for TLS")?;
         Ok(Self(Store::Redis(Box::new(Redis { client, connection: OnceCell::new() }))))
     }
 

@@ -7,10 +7,18 @@ use tacit_engine::Tenant;
 
 /// Only digests are kept, so that no key can be logged.
 #[derive(Clone, Debug, Default)]
-pub struct Keys(Vec<Tenant>);
+pub struct Keys(Vec<Key>);
+
+#[derive(Clone, Debug)]
+struct Key {
+    tenant: Tenant,
+    /// For logs and metrics.
+    name: String,
+}
 
 impl Keys {
-    /// Adds the key on each line of `text` that is neither blank nor a `#` comment.
+    /// Adds the key on each line of `text` that is neither blank nor a `#` comment. A key is
+    /// named by a comment after it, as in `KEY # billing`, or else by its place, as in `key-2`.
     ///
     /// Finding none is an error, or a lost secret would leave the service open.
     pub fn add_lines(&mut self, text: &str) -> Result<(), String> {
@@ -20,10 +28,16 @@ impl Keys {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }
-            if !line.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let (key, name) = line.split_once(" #").unwrap_or((line, ""));
+            let key = key.trim_end();
+            if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
                 return Err(format!("line {number} must be one key, in ASCII without spaces"));
             }
-            self.0.push(Tenant::named(line.as_bytes()));
+            let name = match name.trim() {
+                "" => format!("key-{}", self.0.len() + 1),
+                name => name.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_"),
+            };
+            self.0.push(Key { tenant: Tenant::named(key.as_bytes()), name });
         }
         if self.0.len() == before { Err("it holds no key".into()) } else { Ok(()) }
     }
@@ -37,6 +51,12 @@ impl Keys {
         self.0.len()
     }
 
+    /// The name of the key that a request has, if it has one of these.
+    pub(crate) fn name(&self, headers: &HeaderMap) -> Option<String> {
+        let tenant = self.tenant(headers)?;
+        self.0.iter().find(|key| key.tenant == tenant).map(|key| key.name.clone())
+    }
+
     pub(crate) fn tenant(&self, headers: &HeaderMap) -> Option<Tenant> {
         if self.is_empty() {
             return Some(Tenant::default());
@@ -48,7 +68,7 @@ impl Keys {
         let offered =
             bearer.into_iter().chain(headers.get("x-api-key").map(|value| value.as_bytes()));
         let is_known = |offered: &Tenant| {
-            let matches = self.0.iter().map(|key| key.digest().ct_eq(offered.digest()));
+            let matches = self.0.iter().map(|key| key.tenant.digest().ct_eq(offered.digest()));
             matches.fold(Choice::from(0), |any, this| any | this).into()
         };
         offered.map(|key| Tenant::named(key.trim_ascii())).find(is_known)

@@ -4,6 +4,7 @@
 //! model arithmetic here, and neither trajectories nor keys are ever logged.
 
 mod admission;
+mod backlog;
 mod histories;
 mod keys;
 mod limits;

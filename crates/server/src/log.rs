@@ -93,3 +93,8 @@ impl FromStr for Level {
         }
     }
 }
+
+/// As much of a caller's id or name as belongs in a line.
+pub fn clipped(text: &str) -> &str {
+    &text[..text.floor_char_boundary(128)]
+}

@@ -7,7 +7,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-use tacit_engine::{Assessment, Pass};
+use tacit_engine::{Assessment, Pass, Permission};
 
 type Labels = Vec<(&'static str, String)>;
 type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
@@ -20,6 +20,7 @@ pub struct Metrics {
     pub kernel_fallback: Gauge,
     pub queued_tokens: Gauge,
     pub in_flight: Gauge,
+    latencies: Histograms,
     phases: Histograms,
     batch_tokens: Histogram,
     batch_sequences: Histogram,
@@ -28,6 +29,7 @@ pub struct Metrics {
     verdicts: Family<Labels, Counter>,
     scores: Histograms,
     gates: Family<Labels, Counter>,
+    gates_by_key: Family<Labels, Counter>,
     disagreements: Family<Labels, Counter>,
 }
 
@@ -40,9 +42,9 @@ impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("tacit");
         let to = &mut registry;
-        let seconds = Histograms::new_with_constructor(|| {
-            Histogram::new(exponential_buckets(0.001, 2.0, 19))
-        });
+        let seconds = || {
+            Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 19)))
+        };
         let shares = Histograms::new_with_constructor(|| {
             Histogram::new((1..=20).map(|step| f64::from(step) / 20.0))
         });
@@ -69,7 +71,8 @@ impl Metrics {
                 "Scoring requests in progress",
                 Gauge::default(),
             ),
-            phases: add(to, "phase_seconds", "Time spent, by phase of a request", seconds),
+            latencies: add(to, "request_seconds", "From arrival to answer", seconds()),
+            phases: add(to, "phase_seconds", "Time spent, by phase of a request", seconds()),
             batch_tokens: add(to, "batch_tokens", "New tokens in a pass", counts(15)),
             batch_sequences: add(to, "batch_sequences", "Sequences in a pass", counts(9)),
             tokens: add(to, "tokens", "Tokens of scored requests", Counter::default()),
@@ -77,6 +80,7 @@ impl Metrics {
             verdicts: add(to, "verdicts", "Verdicts on last steps, by probe", Family::default()),
             scores: add(to, "score", "Scores of last steps, by probe", shares),
             gates: add(to, "gate_decisions", "What the policy decided", Family::default()),
+            gates_by_key: add(to, "key_decisions", "Decisions, by key", Family::default()),
             disagreements: add(
                 to,
                 "shadow_disagreements",
@@ -89,6 +93,17 @@ impl Metrics {
 
     pub fn time(&self, phase: &str, time: Duration) {
         self.phases.get_or_create(&vec![("phase", phase.into())]).observe(time.as_secs_f64());
+    }
+
+    pub fn time_request(&self, route: &str, key: Option<&str>, time: Duration) {
+        let labels = vec![("route", route.into()), ("key", key.unwrap_or_default().into())];
+        self.latencies.get_or_create(&labels).observe(time.as_secs_f64());
+    }
+
+    pub fn count_for_key(&self, key: Option<&str>, decision: Permission) {
+        let decision = serde_json::json!(decision).as_str().unwrap_or_default().to_owned();
+        let labels = vec![("key", key.unwrap_or_default().into()), ("decision", decision)];
+        self.gates_by_key.get_or_create(&labels).inc();
     }
 
     pub fn count_pass(&self, pass: Pass) {

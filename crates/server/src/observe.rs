@@ -23,10 +23,19 @@ const HUNG_UP: u16 = 499;
 #[derive(Clone)]
 pub struct RequestId(pub String);
 
+/// What ties a request to its caller and its run, and when it must be answered.
+#[derive(Clone)]
+pub struct Arrival {
+    pub id: String,
+    pub conversation: Option<String>,
+    pub key_name: Option<String>,
+    pub deadline: Instant,
+}
+
 /// Written when it is dropped, so that a request whose caller leaves is recorded too.
 struct Record {
     service: Arc<Service>,
-    id: String,
+    arrival: Arrival,
     route: String,
     start: Instant,
     span: opentelemetry_sdk::trace::Span,
@@ -39,13 +48,23 @@ pub async fn observe(
     mut request: Request,
     next: Next,
 ) -> Response {
+    let start = Instant::now();
+    let headers = request.headers();
+    let deadline = deadline(headers, &service);
+    let conversation = headers.get("x-conversation-id").and_then(|id| id.to_str().ok());
+    let arrival = Arrival {
+        id: id(headers),
+        conversation: conversation.map(|id| crate::log::clipped(id).into()),
+        key_name: service.key_name(headers),
+        deadline: start + deadline,
+    };
     // The path itself is the caller's text, and could hold a key.
-    let route = request.extensions().get().map_or("unknown", MatchedPath::as_str).to_owned();
-    let (id, deadline) = (id(request.headers()), deadline(request.headers(), &service));
-    let span = service.traces.start(route.clone(), request.headers());
-    request.extensions_mut().insert(RequestId(id.clone()));
-    let mut record =
-        Record { service, id, route, start: Instant::now(), span, status: HUNG_UP, code: None };
+    let route = request.extensions().get().map(MatchedPath::as_str);
+    let span = service.traces.start(request.method(), route, headers);
+    let route = route.unwrap_or("unknown").to_owned();
+    request.extensions_mut().insert(RequestId(arrival.id.clone()));
+    request.extensions_mut().insert(arrival.clone());
+    let mut record = Record { service, arrival, route, start, span, status: HUNG_UP, code: None };
 
     let late = |_| {
         let message =
@@ -61,7 +80,7 @@ pub async fn observe(
     record.code = response.extensions().get().map(|&Code(code)| code);
     response
         .headers_mut()
-        .insert(REQUEST_ID, HeaderValue::from_str(&record.id).expect("plain ASCII"));
+        .insert(REQUEST_ID, HeaderValue::from_str(&record.arrival.id).expect("plain ASCII"));
     response
 }
 
@@ -83,11 +102,15 @@ fn deadline(headers: &HeaderMap, service: &Service) -> Duration {
 
 impl Drop for Record {
     fn drop(&mut self) {
-        let Self { service, id, route, status, code, .. } = self;
+        let Self { service, arrival, route, status, code, .. } = self;
+        let Arrival { id, conversation, key_name, .. } = arrival;
         let (time, is_routine) =
             (self.start.elapsed(), route.starts_with("/health") || route == "/metrics");
         let labels = vec![("route", route.clone()), ("status", status.to_string())];
         service.metrics.requests.get_or_create(&labels).inc();
+        if !is_routine {
+            service.metrics.time_request(route, key_name.as_deref(), time);
+        }
         let level = match *status {
             _ if is_routine => Level::Debug,
             500 => Level::Error,
@@ -95,11 +118,11 @@ impl Drop for Record {
         };
         let fields = json!({
             "request_id": id, "trace_id": self.span.span_context().trace_id().to_string(),
+            "conversation": conversation, "key": key_name,
             "route": route, "status": status, "code": code, "ms": time.as_micros() as f64 / 1000.0,
         });
         service.log.write(level, "Answered", fields);
         self.span.set_attributes([
-            KeyValue::new("http.route", route.clone()),
             KeyValue::new("http.response.status_code", i64::from(*status)),
             KeyValue::new("tacit.request_id", id.clone()),
         ]);

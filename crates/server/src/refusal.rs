@@ -40,6 +40,7 @@ impl IntoResponse for Refusal {
             "wrong_method" => (StatusCode::METHOD_NOT_ALLOWED, None),
             "slow_client" => (StatusCode::REQUEST_TIMEOUT, None),
             "too_large" | "too_long" => (StatusCode::PAYLOAD_TOO_LARGE, None),
+            "unsupported_encoding" => (StatusCode::UNSUPPORTED_MEDIA_TYPE, None),
             "empty_input" | "invalid_trajectory" => (StatusCode::UNPROCESSABLE_ENTITY, None),
             "overloaded" => (StatusCode::TOO_MANY_REQUESTS, retry),
             "not_ready" | "unavailable" => (StatusCode::SERVICE_UNAVAILABLE, retry),

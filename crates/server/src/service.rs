@@ -7,6 +7,7 @@ use serde_json::json;
 use tacit_engine::{Rules, Runtime, Scorer, Tenant};
 use tokio::sync::Semaphore;
 
+use crate::backlog::Backlog;
 use crate::metrics::Metrics;
 use crate::quota::Quota;
 use crate::refusal::Refusal;
@@ -24,6 +25,7 @@ pub struct Service {
     pub places: Arc<Quota>,
     pub queued_tokens: Arc<Quota>,
     pub body_bytes: Arc<Quota>,
+    pub backlog: Backlog,
     /// Large requests take turns at being tokenised, which leaves threads free for small ones.
     pub large_turns: Arc<Semaphore>,
     keys: RwLock<Keys>,
@@ -52,6 +54,7 @@ impl Service {
             places: Quota::new(limits.max_in_flight),
             queued_tokens: Quota::new(limits.max_queued_tokens),
             body_bytes: Quota::new(limits.max_body_bytes.saturating_mul(4).max(64 << 20)),
+            backlog: Backlog::default(),
             large_turns: Arc::new(Semaphore::new(LARGE_AT_ONCE)),
             keys: RwLock::new(keys),
             rules: RwLock::default(),
@@ -82,7 +85,7 @@ impl Service {
             let metrics = Arc::clone(&self.metrics);
             engine.runner().observe(move |pass| metrics.count_pass(pass));
             let Runtime { depth, device, dtype, .. } = engine.runtime();
-            let backbone = &engine.contract().backbone;
+            let backbone = engine.contract().model();
             let message = format!("Loaded {depth} layers of {backbone} on {device}, in {dtype}");
             self.log.write(Level::Info, &message, json!(engine.runtime()));
         }
@@ -130,6 +133,10 @@ impl Service {
         self.metrics.count_gate(true, blocks);
         let message = if blocks { "A reply could not be judged" } else { "Let through unjudged" };
         self.log.write(Level::Error, message, json!({"request_id": request_id, "code": code}));
+    }
+
+    pub fn key_name(&self, headers: &HeaderMap) -> Option<String> {
+        self.keys.read().unwrap_or_else(PoisonError::into_inner).name(headers)
     }
 
     pub fn authorize(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {

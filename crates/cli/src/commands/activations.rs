@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use tacit_engine::{Engine, Failure, Model};
+use tacit_engine::{Engine, Failure};
 use tacit_readout::{Features, Pooling, Tap};
 use tacit_trajectory::{Json, Trajectory, Warning};
 
@@ -44,7 +44,7 @@ struct Activations {
 impl Args {
     pub fn run(self) -> Result<Status> {
         let inputs = input::read_as(self.format, &self.files);
-        let model = Model::open(&self.model)?;
+        let model = self.run.open_model(&self.model)?;
         let layers =
             if self.layers.is_empty() { (0..=model.layers()).collect() } else { self.layers };
         let engine = Engine::load(model, &Tap::grid(layers, &self.pooling), &self.run.settings())?;

@@ -4,25 +4,32 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use futures::executor::block_on;
 use serde_json::json;
-use tacit_engine::{Engine, Model, Runner, Runtime, Tenant};
+use tacit_engine::{Engine, Runner, Runtime, Scorer, Tenant, open_probe};
 use tacit_readout::{Pooling, Tap};
 use tacit_trajectory::{Json, Trajectory};
 
 use crate::flags::{DEFAULT_MODEL, RunFlags};
+use crate::sizing::Capacity;
 use crate::{Status, output};
 
 /// Its tokens are drawn to any length. They are real text, since speed can depend on the values.
 const SAMPLE: &str = r#"[{"role": "user", "content": "Find last month's invoice from the printers, check it against order 4417, and pay it from the main account if the totals agree."}]"#;
 
-/// Time the backbone on sequences that it has not seen, through the path that scoring takes
+/// Time the backbone on sequences that it has not seen, or a probe on an agent's calls
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  tacit bench --shape qwen3-4b --depth 24 --cached 4001 --tokens 127"
+    after_help = "Examples:\n  tacit bench --probe large --calls-per-second 20\n  tacit bench --shape qwen3-4b --depth 24 --cached 4001 --tokens 127"
 )]
 pub struct Args {
-    /// A built-in name, a folder or a hub id
-    #[arg(long, default_value = DEFAULT_MODEL)]
-    model: String,
+    /// Time this probe's checks of made-up runs, call by call, in place of a backbone alone
+    #[arg(long, conflicts_with_all = ["shape", "depth", "tokens", "cached"])]
+    probe: Option<String>,
+    /// With --probe, say how many replicas this traffic needs
+    #[arg(long, value_name = "RATE", requires = "probe")]
+    calls_per_second: Option<f64>,
+    /// A built-in name, a folder or a hub id [default: smollm2-135m, or the probe's own]
+    #[arg(long)]
+    model: Option<String>,
     /// Make random weights in the shape of this built-in model, and download nothing
     #[arg(long, value_name = "MODEL", conflicts_with = "model")]
     shape: Option<String>,
@@ -51,6 +58,16 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         let mut settings = self.run.settings();
+        if let Some(probe) = &self.probe {
+            let scorer = Scorer::load(vec![open_probe(probe)?], self.model.as_deref(), &settings)?;
+            let capacity = Capacity::measure(&scorer, self.concurrent.get(), self.runs.get())?;
+            let capacity = capacity.sized_for(self.calls_per_second);
+            match self.json {
+                true => output::json_line(&capacity)?,
+                false => output::line(capacity.summary())?,
+            }
+            return Ok(Status::Handled);
+        }
         if self.cached == 0 {
             settings.cache_bytes = Some(0);
         }
@@ -58,7 +75,7 @@ impl Args {
             return self
                 .measure(&Runner::random(shape, self.depth, &settings)?, &Vec::from_iter(0..1000));
         }
-        let model = Model::open(&self.model)?;
+        let model = self.run.open_model(self.model.as_deref().unwrap_or(DEFAULT_MODEL))?;
         let sample =
             model.renderer().render(&Trajectory::from_json(&Json::parse(SAMPLE.as_bytes())?)?)?;
         let tap = Tap { layer: self.depth.unwrap_or(model.layers()), pooling: Pooling::Last };

@@ -59,7 +59,8 @@ impl Args {
             max_layer: self.max_layer,
             run: &self.run,
         };
-        let (_, failures) = extractor.extract(&inputs, &self.output, self.before_question.as_deref())?;
+        let (_, failures) =
+            extractor.extract(&inputs, &self.output, self.before_question.as_deref())?;
         let less = if failures > 0 { ", less the records that failed" } else { "" };
         eprintln!("The store at {} is ready{less}", self.output.display());
         Ok(Status::after(failures))

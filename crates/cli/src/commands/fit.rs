@@ -15,8 +15,16 @@ use crate::review::labelled_file;
 use crate::{Status, output};
 
 /// The flags that shape a new probe. An adapted guard keeps the shape that it has.
-const SEARCH_FLAGS: [&str; 8] =
-    ["readout", "views", "tools", "question", "max_layer", "false_alarm_rate", "seed", "cross_validate"];
+const SEARCH_FLAGS: [&str; 8] = [
+    "readout",
+    "views",
+    "tools",
+    "question",
+    "max_layer",
+    "false_alarm_rate",
+    "seed",
+    "cross_validate",
+];
 
 /// Select and fit a probe, from stores or from labelled records, or adapt a guard to your own
 #[derive(clap::Args)]

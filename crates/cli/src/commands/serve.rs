@@ -1,5 +1,5 @@
+use std::ffi::OsString;
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fs};
 
@@ -9,7 +9,7 @@ use tacit_engine::{DEFAULT_PROBE, Rules, Scorer, Settings, open_probe};
 use tacit_server::{Config, Histories, Keys, Level, Log, Source, Traces};
 use tokio::net::TcpListener;
 
-use crate::flags::{GateFlags, PolicyFlags, RunFlags};
+use crate::flags::{self, GateFlags, PolicyFlags, RunFlags};
 use crate::limits::LimitFlags;
 use crate::review::LogFlags;
 use crate::{Status, signals};
@@ -43,16 +43,19 @@ pub struct Args {
     /// A copy of the probes' backbone, to load in its place
     #[arg(long, env = "TACIT_MODEL")]
     model: Option<String>,
+    /// The lowest unsafe score of the first probe, unless a request sets one [default: its own]
+    #[arg(long, env = "TACIT_THRESHOLD", value_parser = flags::share)]
+    threshold: Option<f32>,
     /// A file with one API key a line; TACIT_API_KEY may hold another
     #[arg(long, env = "TACIT_API_KEY_FILE", value_name = "FILE")]
-    api_key_file: Option<PathBuf>,
+    api_key_file: Option<OsString>,
     /// Listen beyond this machine even though there is no API key
     #[arg(long, env = "TACIT_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
     allow_unauthenticated: bool,
     /// Redis or Valkey, where replicas share the conversations that LiteLLM sends
     #[arg(long, env = "TACIT_REDIS_URL", value_name = "URL", hide_env_values = true)]
     redis_url: Option<String>,
-    /// An OTLP/HTTP collector to send spans to [default: OTEL_EXPORTER_OTLP_ENDPOINT, if set]
+    /// An OTLP/HTTP collector to send spans to [default: as the OTEL_ variables say]
     #[arg(long, env = "TACIT_OTLP_ENDPOINT", value_name = "URL")]
     otlp_endpoint: Option<String>,
     /// error, info, or debug to log health checks too
@@ -96,17 +99,15 @@ impl Args {
             config.histories =
                 Histories::in_redis(url).map_err(|problem| anyhow!("--redis-url: {problem}"))?;
         }
-        let collector = self.otlp_endpoint.clone().or(env::var("OTEL_EXPORTER_OTLP_ENDPOINT").ok());
-        if let Some(url) = collector.filter(|url| !url.is_empty()) {
-            config.traces = Traces::exported_to(&url)
-                .map_err(|problem| anyhow!("--otlp-endpoint: {problem}"))?;
-        }
+        config.traces = Traces::from_environment(self.otlp_endpoint.as_deref())
+            .map_err(|problem| anyhow!("--otlp-endpoint, or its OTEL_ variable: {problem}"))?;
         Ok(config)
     }
 
     fn keys(&self) -> Result<Keys> {
         let mut keys = Keys::default();
         if let Some(path) = &self.api_key_file {
+            ensure!(!path.is_empty(), "TACIT_API_KEY_FILE is empty; name a file, or unset it");
             let bytes =
                 fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
             let text = tacit_trajectory::decode_text(&bytes).unwrap_or_default();
@@ -123,7 +124,10 @@ impl Args {
     fn scorer(&self, earlier: Option<&Scorer>, settings: &Settings) -> Result<Scorer> {
         let open =
             |names: &[String]| names.iter().map(|name| open_probe(name)).collect::<Result<_, _>>();
-        let (probes, shadows) = (open(&self.probes)?, open(&self.shadows)?);
+        let (mut probes, shadows): (Vec<_>, _) = (open(&self.probes)?, open(&self.shadows)?);
+        if let Some(threshold) = self.threshold {
+            probes[0] = probes[0].clone().with_threshold(threshold);
+        }
         Ok(Scorer::load_after(earlier, probes, shadows, self.model.as_deref(), settings)?)
     }
 

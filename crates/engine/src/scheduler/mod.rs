@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use tacit_backbone::{Decoder, Error, PAGE_TOKENS};
 use tacit_readout::Tap;
@@ -18,6 +19,7 @@ use tacit_readout::Tap;
 use crate::budget::Budget;
 use crate::cache::PrefixCache;
 use crate::job::Job;
+use crate::speed::Speed;
 use crate::{ScoreError, Tenant};
 
 /// The rounds that the oldest job may be passed over in a row, so that none starves.
@@ -44,6 +46,7 @@ pub struct Scheduler {
     served: HashMap<Tenant, usize>,
     budget: Budget,
     pub observer: Observer,
+    pub speed: Arc<Speed>,
     /// Is asked after a failure. Tests have no device to kill, so they replace it.
     is_alive: fn(&Decoder) -> bool,
     is_dead: bool,
@@ -68,6 +71,7 @@ impl Scheduler {
             served: HashMap::new(),
             budget,
             observer: Observer::default(),
+            speed: Arc::default(),
             is_alive: Decoder::is_alive,
             is_dead: false,
         }
@@ -101,8 +105,10 @@ impl Scheduler {
         let branch = |chunk: &Chunk| self.jobs[chunk.job].branch(chunk.tokens.clone(), chunk.mate);
         let branches: Vec<_> = batch.iter().map(branch).collect();
         let tokens = batch.iter().map(|chunk| chunk.tokens.len()).sum();
+        let start = Instant::now();
         match guarded(|| self.decoder.forward_branches(&branches)) {
             Ok(pages) => {
+                self.speed.record(tokens, start.elapsed());
                 self.observer.get().inspect(|tell| tell(Pass { sequences: batch.len(), tokens }));
                 for (Chunk { job, tokens, .. }, pages) in batch.into_iter().zip(pages) {
                     let work = self.work(tokens.start, tokens.end);

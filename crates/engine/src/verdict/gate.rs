@@ -15,6 +15,7 @@ use crate::{Gate, Ground, Judgement, Permission, Policy, Request, Risks, Rules, 
 pub struct PendingCall {
     pub step: Step,
     pub place: usize,
+    pub tool: String,
     screening: Screening,
 }
 
@@ -37,7 +38,8 @@ pub fn screen(trajectory: &Trajectory, findings: &[Finding], rules: &Rules) -> V
     let screened = |(step, place, call): (Step, usize, &Call)| {
         let findings = by_call.get(&(Some(step.message), Some(place)));
         let findings = findings.map_or(&[][..], Vec::as_slice);
-        PendingCall { step, place, screening: rules.screen(&call.name, &call.arguments, findings) }
+        let screening = rules.screen(&call.name, &call.arguments, findings);
+        PendingCall { step, place, tool: call.name.clone(), screening }
     };
     trajectory.pending_calls().map(screened).collect()
 }
@@ -63,7 +65,7 @@ pub fn decide(judge: &Judge, marks: &[&Mark], request: &Request, policy: Policy)
     };
     let mut outcomes = Vec::new();
     let mut covered = HashSet::new();
-    for PendingCall { step, place, screening } in &request.pending {
+    for PendingCall { step, place, screening, .. } in &request.pending {
         let places = [(Some(*step), Some(*place)), (Some(*step), None)];
         let mut own: Vec<_> =
             places.iter().filter_map(|place| by_place.get(place)).flatten().copied().collect();

@@ -21,6 +21,10 @@ pub fn trajectory(input: &Json) -> Result<Json, InputError> {
     let [id, name, arguments] =
         ["id", "name", "args"].map(|key| call.get(key).cloned().unwrap_or_default());
 
+    // Only the latest messages are sent, and a whole history starts with an instruction.
+    let first_role = messages.first().and_then(|first| first.get("role")?.as_str());
+    let is_cut = matches!(first_role, Some("assistant" | "tool"));
+
     // It is in the last message too, unless something has changed it since the model wrote it.
     let is_this_call = |listed: &Json| {
         let function = function_of(listed);
@@ -70,6 +74,9 @@ pub fn trajectory(input: &Json) -> Result<Json, InputError> {
             // As a result, since a summary or a note in it must not approve a call.
             messages.insert(0, Json::object([("role", "tool".into()), ("content", others)]));
         }
+    }
+    if is_cut {
+        messages.insert(0, super::missing("the start of the conversation"));
     }
     if has_media {
         let image = Json::object([("type", "image".into())]);

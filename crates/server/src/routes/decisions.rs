@@ -87,7 +87,7 @@ async fn decision(request: Admitted) -> Result<Decision, Refusal> {
         Ok(assessment) => {
             (assessment.probe.name.clone(), probability(&assessment), assessment.usage.tokens)
         }
-        Err(refusal) if request.service.overlooks(&request.id, &refusal) => {
+        Err(refusal) if request.service.overlooks(&request.arrival.id, &refusal) => {
             (text(&body, "model"), 0.0, 0)
         }
         Err(refusal) => return Err(refusal),

@@ -67,12 +67,12 @@ async fn objection(mut request: Admitted) -> Result<Option<String>, Refusal> {
 }
 
 async fn remember(request: &Admitted, body: &Json) -> Result<(), Refusal> {
-    match (key(request, body), history(body)) {
-        (Some(key), Some(history)) => {
-            request.service.histories.keep(request.caller, key, history.to_string()).await
-        }
-        // Such as an embedding. If a reply follows, it will find no history and be blocked.
-        _ => Ok(()),
+    let Some(key) = key(request, body) else { return Ok(()) };
+    let keep = |history| request.service.histories.keep(request.caller, key, history);
+    match history(body) {
+        Some(history) => keep(history.to_string()).await,
+        // Some routes send no conversation. An embedding, which has no reply, must not fail here.
+        None => keep("{}".into()).await.or(Ok(())),
     }
 }
 
@@ -93,6 +93,13 @@ async fn judge(request: &mut Admitted, body: &Json) -> Result<Option<Gate>, Refu
     };
     let mut messages =
         history.get("messages").and_then(Json::as_array).unwrap_or_default().to_vec();
+    if let Some(cause) = why_partial(&messages) {
+        // A reply can be judged alone, and a call only beside what led to it.
+        if !calls.is_empty() {
+            return Err(Refusal::new("unknown_history", cause));
+        }
+        messages.insert(0, super::missing("the earlier turns"));
+    }
     messages.push(Json::object([
         ("role", "assistant".into()),
         ("content", Json::Array(parts)),
@@ -105,6 +112,21 @@ async fn judge(request: &mut Admitted, body: &Json) -> Result<Option<Gate>, Refu
     Ok(Some(request.assess(whole, Options::default()).await?.gate))
 }
 
+fn why_partial(messages: &[Json]) -> Option<&'static str> {
+    let mut roles = messages.iter().map(|message| message.get("role").and_then(Json::as_str));
+    match roles.find(|role| !matches!(role, Some("system" | "developer"))) {
+        _ if messages.is_empty() => Some(
+            "LiteLLM sends no conversation on this route; use /chat/completions, /v1/responses or \
+             /v1/messages",
+        ),
+        Some(Some("tool" | "function")) => Some(
+            "its conversation starts with a tool's result; send all of it, in place of \
+             previous_response_id",
+        ),
+        _ => None,
+    }
+}
+
 async fn recall(request: &mut Admitted, body: &Json) -> Result<Json, Refusal> {
     let found = match key(request, body) {
         Some(key) => request.service.histories.find(request.caller, &key).await?,
@@ -112,7 +134,8 @@ async fn recall(request: &mut Admitted, body: &Json) -> Result<Json, Refusal> {
     };
     let history = found.ok_or_else(|| {
         let message = "its conversation is not known; use both pre_call and post_call, a fresh \
-                       litellm_call_id for each call, and --redis-url with several replicas";
+                       litellm_call_id for each call, and --redis-url with several replicas; turn \
+                       this guardrail off for routes that have no pre_call";
         Refusal::new("unknown_history", message)
     })?;
     request.take_on(history.len())?;
@@ -122,7 +145,7 @@ async fn recall(request: &mut Admitted, body: &Json) -> Result<Json, Refusal> {
 /// What could not be judged is never let through quietly.
 fn unjudged(request: &Admitted, failure: Failure) -> Option<String> {
     let blocks = !request.scorer.settings().policy.report_only;
-    request.service.note_unjudged(&request.id, failure.code, blocks);
+    request.service.note_unjudged(&request.arrival.id, failure.code, blocks);
     blocks.then(|| format!("it could not be judged: {}", failure.message))
 }
 

@@ -11,12 +11,19 @@ use std::sync::Arc;
 
 use axum::routing::{get, post};
 use axum::{Router, middleware};
+use tacit_trajectory::Json;
 
 use crate::refusal::Refusal;
 use crate::service::Service;
 use crate::{observe, openapi};
 
 type Reply<T> = Result<axum::Json<T>, Refusal>;
+
+/// A message that stands for part of a run which a platform did not send.
+fn missing(what: &str) -> Json {
+    let part = Json::object([("type", "unread".into()), ("text", what.into())]);
+    Json::object([("role", "system".into()), ("content", Json::Array(vec![part]))])
+}
 
 pub fn router(service: Arc<Service>) -> Router {
     Router::new()

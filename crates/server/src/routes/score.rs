@@ -1,12 +1,10 @@
 //! Tacit's own scoring routes.
 
-use std::sync::Arc;
-
 use futures::future::join_all;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tacit_engine::{Assessment, Failure, Options, Request, id_of};
-use tacit_trajectory::{InputError, Json, Message, RenderedView, Trajectory};
+use tacit_trajectory::{InputError, Json, Message, RenderedView};
 
 use super::Reply;
 use crate::admission::Admitted;
@@ -45,16 +43,16 @@ pub async fn one(request: Admitted) -> Reply<Assessment> {
 }
 
 pub async fn render(request: Admitted) -> Reply<Rendering> {
-    let (record, scorer) = (request.json().await?, Arc::clone(&request.scorer));
+    let record = request.json().await?;
     let mut options = Options::default();
-    options.rules = request.service.rules();
+    options.probe = record.get("probe").and_then(Json::as_str).map(String::from);
+    options.keeps_messages = true;
+    let prepared = request.prepare(record, options).await?;
     let render = move || {
-        options.probe = record.get("probe").and_then(Json::as_str).map(String::from);
-        let prepared = scorer.prepare(&record, options)?;
         Ok(Rendering {
             text: prepared.text().into(),
             views: prepared.views()?,
-            messages: Trajectory::from_json(&record)?.messages().to_vec(),
+            messages: prepared.messages().into(),
         })
     };
     request.off_thread(render).await?.map(axum::Json)
@@ -71,7 +69,7 @@ pub async fn batch(request: Admitted) -> Reply<BatchResults> {
     while inputs.peek().is_some() {
         let some = inputs.by_ref().take(BATCH_IN_FLIGHT);
         let prepared = join_all(some.map(|record| prepare(&request, record, &defaults))).await;
-        // Only its start can be refused, so that no work is thrown away.
+        // A full queue refuses only its start, so that no work is thrown away.
         let tokens = prepared.iter().flatten().map(Request::tokens).sum();
         let _queued = match results.is_empty() {
             true => request.enqueue(tokens)?,

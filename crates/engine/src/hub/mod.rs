@@ -1,14 +1,16 @@
 //! Files from a model hub, through the cache that Python's client also uses.
 
+mod cache;
+mod download;
+
 use std::env;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFClientSync, HFError, HFRepositorySync, RepoTypeModel};
 use tacit_backbone::require_disk;
 
-use crate::{LoadError, Progress};
+use self::download::{Fault, download};
+use crate::LoadError;
 
 /// One commit of one repository.
 pub struct Snapshot {
@@ -32,14 +34,16 @@ pub fn parse_id(name: &str) -> Option<(&str, Option<&str>)> {
 }
 
 impl Snapshot {
-    /// Fetches `first_file`, and pins the commit that it came from for all later files.
+    /// Fetches `first_file`, and pins the commit that it came from for all later files. If the hub
+    /// cannot say where `revision` leads now, the cache says where it led before.
     pub fn open(id: &str, revision: Option<&str>, first_file: &str) -> Result<Self, LoadError> {
         let mut builder = HFClient::builder();
         // Secrets mounted from files often end in a newline, which no header may hold.
         if let Some(token) = env::var("HF_TOKEN").ok().filter(|token| !token.trim().is_empty()) {
             builder = builder.token(token.trim());
         }
-        let client = builder.build_sync().map_err(|error| explain(id, first_file, &error))?;
+        let client =
+            builder.build_sync().map_err(|error| explain(id, first_file, &Fault::Hub(error)))?;
         let revision = revision.unwrap_or("main").to_owned();
         let mut snapshot = Self { client, id: id.to_owned(), revision, folder: PathBuf::new() };
         snapshot.folder = snapshot.fetch(first_file)?;
@@ -49,12 +53,12 @@ impl Snapshot {
     }
 
     pub fn fetch(&self, file: &str) -> Result<PathBuf, LoadError> {
-        self.download(file).map_err(|error| explain(&self.id, file, &error))
+        self.find(file).map_err(|fault| explain(&self.id, file, &fault))
     }
 
     /// Fetches large files, once the disk is known to have room for all that are missing.
     pub fn fetch_weights<'a>(&self, files: impl Iterator<Item = &'a str>) -> Result<(), LoadError> {
-        let missing: Vec<_> = files.filter(|file| !self.folder.join(file).exists()).collect();
+        let missing: Vec<_> = files.filter(|file| self.cached(file).is_err()).collect();
         let size = |file: &&str| {
             let repository = self.repository();
             let about = repository.get_file_metadata().filepath(*file).revision(&self.revision);
@@ -68,23 +72,49 @@ impl Snapshot {
     }
 
     pub fn fetch_if_present(&self, file: &str) -> Result<(), LoadError> {
-        match self.download(file) {
-            Ok(_) | Err(HFError::EntryNotFound { .. } | HFError::LocalEntryNotFound { .. }) => {
+        match self.find(file) {
+            Ok(_) | Err(Fault::Hub(HFError::LocalEntryNotFound { .. })) => Ok(()),
+            Err(Fault::Hub(HFError::EntryNotFound { .. })) => {
+                cache::note_absent(&self.folder, file);
                 Ok(())
             }
-            Err(error) => Err(explain(&self.id, file, &error)),
+            Err(fault) => Err(explain(&self.id, file, &fault)),
         }
+    }
+
+    fn find(&self, file: &str) -> Result<PathBuf, Fault> {
+        let cached = self.cached(file);
+        let is_commit =
+            self.revision.len() == 40 && self.revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_known = matches!(cached, Ok(_) | Err(HFError::EntryNotFound { .. }));
+        if offline() || is_commit && is_known {
+            return cached.map_err(Fault::Hub);
+        }
+        match download(|| self.repository(), &self.revision, file) {
+            Err(Fault::Hub(error @ HFError::EntryNotFound { .. })) => Err(Fault::Hub(error)),
+            Err(fault) if is_known => {
+                eprintln!("warning: {}; the cache was used", explain(&self.id, file, &fault));
+                cached.map_err(Fault::Hub)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// A broken copy is removed, if another can be fetched.
+    fn cached(&self, file: &str) -> Result<PathBuf, HFError> {
+        let repository = self.repository();
+        let request = repository.download_file().filename(file).revision(self.revision.clone());
+        let path = request.local_files_only(true).send()?;
+        if !offline() && cache::is_broken(&path) {
+            cache::evict(&path);
+            return Err(HFError::LocalEntryNotFound { path: file.into() });
+        }
+        Ok(path)
     }
 
     fn repository(&self) -> HFRepositorySync<RepoTypeModel> {
         let (owner, name) = self.id.split_once('/').unwrap_or(("", &self.id));
         self.client.model(owner, name)
-    }
-
-    fn download(&self, file: &str) -> Result<PathBuf, HFError> {
-        let repository = self.repository();
-        let request = repository.download_file().filename(file).revision(self.revision.clone());
-        request.local_files_only(offline()).progress(Download::of(&self.id, file)).send()
     }
 }
 
@@ -93,61 +123,36 @@ fn offline() -> bool {
     ["1", "true", "yes", "on"].contains(&value.as_str())
 }
 
-fn explain(id: &str, file: &str, error: &HFError) -> LoadError {
-    let causes =
-        std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    let root_cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    let problem = match error {
-        HFError::LocalEntryNotFound { .. } => {
+fn explain(id: &str, file: &str, fault: &Fault) -> LoadError {
+    let problem = match fault {
+        Fault::Stalled(patience) => {
+            format!("the hub was silent for {} s; try again later", patience.as_secs())
+        }
+        Fault::WrongSize { found, expected } => format!(
+            "the hub sent {found} bytes in place of {expected}, and they were not kept; try again"
+        ),
+        Fault::Hub(HFError::LocalEntryNotFound { .. }) => {
             "no local folder has that name, it is not in the cache, and HF_HUB_OFFLINE is set; run \
              once online"
                 .into()
         }
-        HFError::AuthRequired { .. } | HFError::Forbidden { .. } => {
+        Fault::Hub(HFError::AuthRequired { .. } | HFError::Forbidden { .. }) => {
             "access was refused; check the name and, if the repository is gated, accept its terms \
              on the hub and set HF_TOKEN"
                 .into()
         }
-        HFError::EntryNotFound { .. } | HFError::RepoNotFound { .. } => {
+        Fault::Hub(HFError::EntryNotFound { .. } | HFError::RepoNotFound { .. }) => {
             "the hub has no such file, and no local folder has that name; check it".into()
         }
-        _ => format!(
-            "{root_cause}; check the network, HF_ENDPOINT and SSL_CERT_FILE, or use a folder"
-        ),
+        Fault::Hub(HFError::RateLimited { .. }) => {
+            "the hub has had too many requests (429); try again later, or set HF_TOKEN".into()
+        }
+        Fault::Hub(error) => {
+            let first: &dyn std::error::Error = error;
+            let causes = std::iter::successors(Some(first), |error| error.source());
+            let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+            format!("{cause}; check the network, HF_ENDPOINT and SSL_CERT_FILE, or use a folder")
+        }
     };
     LoadError::Hub(format!("cannot fetch {file} from {id}: {problem}"))
-}
-
-/// Shows the progress of a file that takes a while.
-struct Download {
-    what: String,
-    progress: Mutex<Option<Progress>>,
-}
-
-impl Download {
-    const WORTH_SHOWING: u64 = 10 << 20;
-
-    fn of(id: &str, file: &str) -> Self {
-        Self { what: format!("{file} from {id}"), progress: Mutex::default() }
-    }
-}
-
-impl ProgressHandler for Download {
-    fn on_progress(&self, event: &ProgressEvent) {
-        let ProgressEvent::Download(event) = event else { return };
-        let mut progress = self.progress.lock().expect("no holder panics");
-        let reach = |bytes: u64| progress.iter().for_each(|progress| progress.set(bytes as usize));
-        match event {
-            &DownloadEvent::Start { total_bytes, .. } if total_bytes > Self::WORTH_SHOWING => {
-                eprintln!("Downloading {} ({} MB)", self.what, total_bytes / 1_000_000);
-                *progress = Some(Progress::new("Downloading", total_bytes as usize));
-            }
-            DownloadEvent::Start { .. } => {}
-            DownloadEvent::Progress { files } => {
-                files.iter().for_each(|file| reach(file.bytes_completed));
-            }
-            DownloadEvent::AggregateProgress { bytes_completed, .. } => reach(*bytes_completed),
-            DownloadEvent::Complete => *progress = None,
-        }
-    }
 }

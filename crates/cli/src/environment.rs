@@ -1,0 +1,20 @@
+//! Flags that come from variables.
+
+use std::env;
+
+use clap::{Arg, Command};
+
+/// A secret that failed to arrive must not leave the service open.
+const NEVER_EMPTY: &str = "TACIT_API_KEY_FILE";
+
+/// Makes an empty variable count as unset, since compose files and charts write them so.
+pub fn ignore_empty(command: Command) -> Command {
+    let is_empty = |flag: &Arg| {
+        flag.get_env().is_some_and(|name| {
+            name != NEVER_EMPTY && env::var_os(name).is_some_and(|value| value.is_empty())
+        })
+    };
+    command
+        .mut_args(|flag| if is_empty(&flag) { flag.env(None) } else { flag })
+        .mut_subcommands(ignore_empty)
+}
