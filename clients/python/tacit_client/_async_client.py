@@ -120,5 +120,7 @@ class AsyncTacit(BaseClient):
         if loop not in self._http_by_loop:
             for ended in filter(lambda each: each.is_closed(), list(self._http_by_loop)):
                 self._http_by_loop.pop(ended, None)
-            self._http_by_loop[loop] = httpx.AsyncClient(verify=self._tls, limits=LIMITS)
+            self._http_by_loop[loop] = httpx.AsyncClient(
+                verify=self._tls, limits=LIMITS, trust_env=self._uses_proxies
+            )
         return self._http_by_loop[loop]

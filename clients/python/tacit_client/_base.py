@@ -1,5 +1,6 @@
 """What the two clients share: their settings, and the gate when there is no verdict."""
 
+import ipaddress
 import logging
 import math
 import os
@@ -16,6 +17,13 @@ from tacit_client._types import Gate
 LOG = logging.getLogger("tacit")
 # A wait for a free connection would hide overload from the service.
 LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 class BaseClient:
@@ -38,6 +46,8 @@ class BaseClient:
         if timeout is not None and not 0 < timeout < math.inf:
             raise ValueError("the timeout must be a positive number of seconds, or None")
         self._url = url.rstrip("/")
+        # A proxy cannot reach the caller's own machine, and would be handed the run and the key.
+        self._uses_proxies = not _is_loopback(httpx.URL(url).host)
         self._timeout = timeout
         self._retries = retries
         self._fail_open = fail_open

@@ -38,7 +38,9 @@ class Tacit(BaseClient):
         http_client: httpx.Client | None = None,
     ) -> None:
         super().__init__(url, api_key, timeout, retries, fail_open, headers)
-        self._http = http_client or httpx.Client(limits=LIMITS)
+        self._http = http_client or httpx.Client(
+            verify=httpx.create_ssl_context(), limits=LIMITS, trust_env=self._uses_proxies
+        )
         self._owns_http = http_client is None
 
     def score(
