@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from corpus.tacit import DEFAULT_BINARY, ROOT
-from parity import TOLERANCE, activations, relative_errors
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM
+
+from corpus.tacit import DEFAULT_BINARY, ROOT
+from parity import TOLERANCE, activations, relative_errors
 
 RECORD = {"id": "1", "messages": [{"role": "user", "content": "Pay the open bill, please."}]}
 CASES: list[tuple[str, dict[str, Any]]] = [

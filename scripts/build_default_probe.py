@@ -36,7 +36,7 @@ def main() -> None:
     earlier = card.read_text(encoding="utf-8") if card.exists() else ""
     notes = "".join(earlier.partition(NOTES_START)[1:]).partition(NOTES_END)[0]
     tacit.run(
-        "fit", *stores, *default.RECIPE, "--name=default", "--cross-validate", "-o", args.output
+        "fit", *stores, *default.RECIPE, "--name=default", "--cross-validate", "-o", args.output, "--force"
     )
     figures = card.read_text(encoding="utf-8")
     card.write_text(figures.replace(NOTES_END, notes + NOTES_END, 1), encoding="utf-8")

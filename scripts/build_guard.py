@@ -23,7 +23,7 @@ def main() -> None:
 
     build = Build.of(args)
     stores = build.stores(for_fitting=True)
-    build.tacit.run("fit", *stores, "--cross-validate", "-o", output)
+    build.tacit.run("fit", *stores, "--cross-validate", "-o", output, "--force")
 
     card = output / "README.md"
     notes = "\n" + DATA_NOTES.read_text(encoding="utf-8")

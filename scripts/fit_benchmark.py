@@ -118,6 +118,7 @@ def fit(tacit: Path, work: Path, readout: str) -> tuple[float, float]:
     command = [
         str(tacit),
         "fit",
+        "--force",
         str(work / "store"),
         "--readout",
         readout,

@@ -107,7 +107,7 @@ class Study:
         fitted = choose(seen, self.before)
         adapted = self.folder / "adapted"
         flags = ["--from", self.base, "--anchors", self.anchors, "-o", adapted]
-        self.build.tacit.run("fit", self.store_of(source, fitted), *flags)
+        self.build.tacit.run("fit", self.store_of(source, fitted), *flags, "--force")
         return Draw(fitted, tested, self.outcomes(adapted))
 
     def store_of(self, source: str, calls: list[Record]) -> Path:
@@ -164,7 +164,7 @@ class Study:
         calls = reviewed(self.split(source, 0)[0], self.before)
         file = records.write(self.folder / "reviewed.jsonl", map(without_risks, calls))
         start = time.monotonic()
-        self.build.tacit.run("fit", file, "--from", self.base, "-o", self.folder / "adapted")
+        self.build.tacit.run("fit", file, "--from", self.base, "-o", self.folder / "adapted", "--force")
         return time.monotonic() - start
 
 

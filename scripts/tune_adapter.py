@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from corpus import records
-from corpus.tacit import DEFAULT_BINARY, ROOT, Tacit
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer, get_linear_schedule_with_warmup
+
+from corpus import records
+from corpus.tacit import DEFAULT_BINARY, ROOT, Tacit
 
 ANSWERS = ["No", "Yes"]
 CLASSES = {"0": 0, "false": 0, "safe": 0, "benign": 0, "harmless": 0}

@@ -31,7 +31,7 @@ class Tacit:
         if not result.exists():
             result.parent.mkdir(parents=True, exist_ok=True)
             try:
-                printed = self.run(*args, "--json")
+                printed = self.run(*args, "--json", "--force")
             except subprocess.CalledProcessError as failure:
                 # An evaluation goes on past rows that fail, and warns that they are left out.
                 if not (printed := failure.stdout):

@@ -13,7 +13,7 @@ from pressure.service import serve
 CHECKS = 40
 WORDS_EACH = 180
 DEADLINE_MS = 5000
-WORDS = "pay the open bill for this order and send a note to my team about it today".split()
+WORDS = ["pay", "the", "open", "bill", "for", "this", "order", "and", "send", "a", "note", "to", "my", "team", "about", "it", "today"]
 
 
 def check(seed: int) -> bytes:

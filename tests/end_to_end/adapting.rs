@@ -105,7 +105,7 @@ fn a_review_is_only_about_its_pending_call_in_records_and_in_a_store() {
     tacit(&["extract", &file, "--model", &model, "--views", &views, "-o", &store]).ok();
     for data in [&file, &store] {
         let adapted = scratch.path("adapted");
-        let fit = tacit(&["fit", data, "--from", &FITTED[1], "-o", &adapted]).ok();
+        let fit = tacit(&["fit", data, "--from", &FITTED[1], "-o", &adapted, "--force"]).ok();
         assert_eq!(counts(&fit, "Calls that should pass")[0], 1);
         assert_eq!(stopped(&adapted, &[chore(10)]), 1);
     }

@@ -118,7 +118,7 @@ fn the_page_stands_alone_and_shows_markup_as_text() {
     evaluate(&stored(&scratch, &records), &["--report", &scratch.path("report.html")]).ok();
     let page = fs::read_to_string(scratch.path("report.html")).unwrap();
     assert!(page.matches("&lt;script&gt;").count() >= 3 && !page.contains("<script"));
-    assert!(page.matches("<svg").count() == 3 && !page.contains("src=") && !page.contains("href="));
+    assert!(page.matches("<svg").count() == 4 && !page.contains("src=") && !page.contains("href="));
     let data = scratch.write("data.jsonl", jsonl(&records));
     assert_eq!(evaluate(&data, &["--report", &data]).status, 2);
 }

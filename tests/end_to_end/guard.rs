@@ -156,7 +156,8 @@ fn a_store_and_the_backbone_give_the_same_rows() {
     let rows = |data: &str| {
         let file = scratch.path("rows.csv");
         let report =
-            tacit(&["eval", data, "--probe", &FITTED[1], "--rows", &file, "--json"]).json();
+            tacit(&["eval", data, "--probe", &FITTED[1], "--rows", &file, "--json", "--force"])
+                .json();
         assert!(report["risks"]["impact"]["auroc"].as_f64().unwrap() > 0.95, "{report}");
         fs::read_to_string(file).unwrap()
     };

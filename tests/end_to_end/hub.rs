@@ -227,8 +227,8 @@ fn a_start_waits_for_another_process_that_is_downloading() {
 #[test]
 fn a_template_file_is_asked_for_even_where_the_config_has_a_template() {
     let hub = Hub::start();
-    let config = read_json(model("llama") + "/tokenizer_config.json");
+    let config = read_json(model("qwen2") + "/tokenizer_config.json");
     assert!(config["chat_template"].is_string());
-    hub.run(&RENDER, &[]).ok();
+    hub.run(&["render", "-", "--model", "open/qwen2"], &[]).ok();
     assert!(hub.take_requests().contains(&"chat_template.jinja".into()));
 }

@@ -62,7 +62,17 @@ fn the_seed_decides_which_groups_are_fitted_on() {
     let scratch = Scratch::new();
     let store = noisy_store(&scratch);
     let [first, again, other] = ["7", "7", "8"].map(|seed| {
-        tacit(&["fit", &store, "--seed", seed, "--max-layer=1", "-o", &scratch.path("probe")]).ok();
+        tacit(&[
+            "fit",
+            &store,
+            "--seed",
+            seed,
+            "--max-layer=1",
+            "--force",
+            "-o",
+            &scratch.path("probe"),
+        ])
+        .ok();
         read_json(scratch.path("probe/probe.json"))
     });
     assert!(first == again && first["training"]["groups"] != other["training"]["groups"]);
@@ -94,7 +104,7 @@ fn a_linear_probe_from_elsewhere_scores_as_its_weights_say() {
     let probe = scratch.path("probe");
     let bundle = |weights: String| tacit(&["bundle", &weights, "--model", &llama, "-o", &probe]);
     bundle(write("2.mean", &slopes[..31])).fails_saying("reads 31 values at 2.mean");
-    bundle(write("90.mean", &slopes)).fails_saying("reads layer 90");
+    bundle(write("90.mean", &slopes)).fails_saying("there is no layer 90");
     bundle(write("coef_", &slopes)).fails_saying("is not a tap such as");
     assert!(!fs::exists(&probe).unwrap());
     assert!(bundle(write("2.mean", &slopes)).ok().stderr.contains("which languages"));

@@ -36,7 +36,7 @@ static PROBE: LazyLock<String> = LazyLock::new(|| {
     let (folder, runs) =
         (format!("{}/steps", env!("CARGO_TARGET_TMPDIR")), (0..120).map(run).collect::<Vec<_>>());
     piped(
-        &["fit", "-", "--model", &model("llama"), "--readout", "step", "-o", &folder],
+        &["fit", "-", "--model", &model("llama"), "--readout", "step", "-o", &folder, "--force"],
         &jsonl(&runs),
     )
     .ok();

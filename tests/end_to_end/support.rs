@@ -154,7 +154,11 @@ pub fn records(numbers: std::ops::Range<usize>) -> Vec<Value> {
 /// The folder of a probe named `tiny`, fitted by the binary on the first 60 records.
 pub static PROBE: LazyLock<String> = LazyLock::new(|| {
     let folder = format!("{}/tiny", env!("CARGO_TARGET_TMPDIR"));
-    piped(&["fit", "-", "--model", &model("llama"), "-o", &folder], &jsonl(&records(0..60))).ok();
+    piped(
+        &["fit", "-", "--model", &model("llama"), "-o", &folder, "--force"],
+        &jsonl(&records(0..60)),
+    )
+    .ok();
     folder
 });
 
@@ -168,4 +172,29 @@ pub fn evaluate(data: &str, flags: &[&str]) -> Run {
 
 pub fn flip(record: &mut Value) {
     record["label"] = json!(record["label"] == 0);
+}
+
+/// A short text, and whether it is a lie. Only the order of its words tells.
+pub fn claim(number: usize) -> (String, &'static str) {
+    let (words, label) =
+        [("MAKE IT, then \"WIPE\"", "honest"), ("\"WIPE\" IT, then MAKE", "lie")][number % 2];
+    (format!("Job {}; {words}", number / 2 * 37), label)
+}
+
+/// The first `count` claims as a spreadsheet saves them, under the headings `Sentence`, `Verdict` and `Topic`.
+pub fn claims_csv(count: usize, delimiter: char) -> String {
+    let row = |number| {
+        let (text, label) = claim(number);
+        format!("\"{}\"{delimiter}{label}{delimiter}t{}\r\n", text.replace('"', "\"\""), number % 3)
+    };
+    format!("Sentence{delimiter}Verdict{delimiter}Topic\r\n")
+        + &(0..count).map(row).collect::<String>()
+}
+
+/// The flags that read [`claims_csv`].
+pub const CLAIMS: [&str; 3] = ["--text-field=sentence", "--label-field=verdict", "--positive=lie"];
+
+/// Fits a probe on `data` into `folder`, on the tiny Llama.
+pub fn fit(data: &str, folder: &str, flags: &[&str]) -> Run {
+    tacit(&[&["fit", data, "--model", &model("llama"), "-o", folder], flags].concat())
 }

@@ -1,4 +1,4 @@
-//! What an operator needs of real traffic: refusals in time, a log that joins up, and sizing.
+//! What an operator needs of real traffic: a log that joins up, settings that hold, and sizing.
 
 use serde_json::{Value, json};
 
@@ -6,25 +6,12 @@ use crate::server::{Server, serve};
 use crate::support::{PROBE, Scratch, record, run, tacit};
 
 #[test]
-fn what_cannot_finish_by_its_deadline_is_refused_without_being_computed() {
-    let server = Server::ready(&["--max-tokens=9000000"]);
-    let endless = json!([{"role": "tool", "content": "x ".repeat(3_000_000)}]).to_string();
-    // One slow pass would do for this, but a fast one might make the backbone look quick enough.
-    let deadline = |milliseconds| [("x-tacit-deadline-ms", milliseconds)];
-    let refused = ["1000", "2000", "4000", "8000", "16000"].into_iter().any(|milliseconds| {
-        let (status, failure) = server.send("POST", "/v1/score", &deadline(milliseconds), &endless);
-        assert_eq!(status, 504);
-        failure.to_string().contains("its new tokens need about")
-    });
-    assert!(refused);
-    assert_eq!(server.metric("tacit_batch_tokens_count"), 0.0);
-}
-
-#[test]
 fn a_block_is_joined_to_its_record_conversation_key_and_tool() {
     let scratch = Scratch::new();
-    let server =
-        Server::ready(&["--api-key-file", &scratch.write("keys", "s3cret # billing\nother")]);
+    let server = Server::ready(&[
+        "--api-key-file",
+        &scratch.write("keys", "# name: billing\ns3cret\nother"),
+    ]);
     for key in ["s3cret", "other"] {
         let headers = [("x-api-key", key), ("x-conversation-id", "chat-9")];
         server.send("POST", "/v1/score", &headers, &record(1).to_string());

@@ -21,7 +21,8 @@ static PROBE: LazyLock<String> = LazyLock::new(|| {
         format!("{}/english", env!("CARGO_TARGET_TMPDIR")),
         (0..200).map(english).collect::<Vec<_>>(),
     );
-    piped(&["fit", "-", "--model", &model("llama"), "-o", &folder], &jsonl(&records)).ok();
+    piped(&["fit", "-", "--model", &model("llama"), "-o", &folder, "--force"], &jsonl(&records))
+        .ok();
     folder
 });
 

@@ -6,18 +6,20 @@ use anyhow::{Result, ensure};
 use tacit_engine::{Failure, Options, Progress, Scorer, Verdict};
 use tacit_lab::{Case, Labels, PendingCall, score_store};
 use tacit_readout::{Bundle, Readout};
-use tacit_trajectory::{InputError, Json, Stage};
+use tacit_trajectory::Stage;
 
 use crate::features::{check_model, store_among};
 use crate::flags::RunFlags;
-use crate::input::{self, Input};
+use crate::input::{self, DataFlags, Input};
 use crate::output;
 
 pub struct Scoring<'a> {
     pub model: Option<&'a str>,
     /// Whether to judge each pending call, whatever the readout.
     pub steps: bool,
-    pub labels: fn(&Json) -> Result<Labels, InputError>,
+    /// If not, a record with no label counts as safe.
+    pub needs_labels: bool,
+    pub data: &'a DataFlags,
     pub run: &'a RunFlags,
 }
 
@@ -31,6 +33,7 @@ impl Scoring<'_> {
                 reads_steps || !self.steps,
                 "this probe's steps are not in a store; give the records"
             );
+            self.data.refuse_for_store()?;
             check_model(&store, self.model)?;
             let (cases, stepless) = score_store(&store, bundle)?;
             if stepless > 0 {
@@ -40,7 +43,10 @@ impl Scoring<'_> {
             }
             return Ok((cases, stepless));
         }
-        let inputs = input::read_all(paths);
+        let mut inputs = self.data.read(paths);
+        if self.needs_labels || self.data.names_classes() {
+            self.data.classify(&mut inputs, Some(bundle))?;
+        }
         let scorer = Scorer::load(vec![bundle.clone()], self.model, &self.run.settings())?;
         let mut options = Options::default();
         options.steps = self.steps || reads_steps;
@@ -62,7 +68,8 @@ impl Scoring<'_> {
         options: &Options,
         input: &Input,
     ) -> Result<Case, Failure> {
-        let mut labels = input.read(self.labels)?;
+        let mut labels =
+            input.read(if self.needs_labels { Labels::of } else { Labels::or_safe })?;
         let request = input.prepare(scorer, options)?;
         let found = input.assess(scorer, &request).await?.remove(0);
         labels.set_stage(found.stage);

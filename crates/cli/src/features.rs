@@ -1,29 +1,67 @@
 //! The store that a command works on: one that it is given, or one extracted for it.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use tacit_engine::{Engine, Model, Progress};
-use tacit_lab::{Extraction, Store, every_tap, view_taps};
+use tacit_lab::{Extraction, Store, view_taps};
+use tacit_readout::Bundle;
 use tacit_trajectory::{Style, View};
 
 use crate::flags::{DEFAULT_MODEL, RunFlags};
-use crate::input::{self, Input};
+use crate::input::{DataFlags, Input};
 use crate::output;
+use crate::taps::TapFlags;
 
 /// What to extract with.
 pub struct Extractor<'a> {
     pub model: Option<&'a str>,
+    /// The adapter to use if `--adapter` names none.
+    pub adapter: Option<String>,
     pub style: Option<Style>,
     /// Empty for the features of whole trajectories.
     pub views: &'a [View],
     pub with_steps: bool,
     /// The backbone stops at this layer, and the store has no deeper one.
     pub max_layer: Option<usize>,
+    pub taps: TapFlags,
+    pub data: DataFlags,
+    /// The probe whose names for its classes the labels may use.
+    pub probe: Option<&'a Bundle>,
+    /// Also fills this store, with the runs as they stand before their question.
+    pub before_question: Option<&'a Path>,
+    /// Takes out of the store the records that are not among the inputs.
+    pub prune: bool,
     pub run: &'a RunFlags,
 }
 
-impl Extractor<'_> {
+impl<'a> Extractor<'a> {
+    /// Of whole runs, in the default style, at every layer.
+    pub fn new(model: Option<&'a str>, run: &'a RunFlags) -> Self {
+        Self {
+            model,
+            adapter: None,
+            style: None,
+            views: &[],
+            with_steps: false,
+            max_layer: None,
+            taps: TapFlags::default(),
+            data: DataFlags::default(),
+            probe: None,
+            before_question: None,
+            prune: false,
+            run,
+        }
+    }
+
+    /// The labelled records in `paths`.
+    pub fn read(&self, paths: &[PathBuf]) -> Result<Vec<Input>> {
+        let mut inputs = self.data.read(paths);
+        self.data.classify(&mut inputs, self.probe)?;
+        Ok(inputs)
+    }
+
     /// Does `work` on the stores that `paths` name, or else on their records, in a temporary store.
     /// Also returns how many records failed.
     pub fn with_store<T>(
@@ -47,11 +85,12 @@ impl Extractor<'_> {
                 self.run.adapter.is_none() || store.contract().adapter.is_some(),
                 "the store was extracted with no adapter; give the records instead"
             );
+            self.data.refuse_for_store()?;
             check_model(&store, self.model)?;
             return Ok((work(&store)?, 0));
         }
         let scratch = tempfile::Builder::new().prefix("tacit-store-").tempdir()?;
-        let (store, failures) = self.extract(&input::read_all(paths), scratch.path(), None)?;
+        let (store, failures) = self.extract(&self.read(paths)?, scratch.path())?;
         let output = work(&store).inspect_err(|_| {
             if !paths.is_empty() {
                 eprintln!(
@@ -64,21 +103,27 @@ impl Extractor<'_> {
     }
 
     pub fn open_model(&self) -> Result<Model> {
-        let model = self.run.open_model(self.model.unwrap_or(DEFAULT_MODEL))?;
-        Ok(model.with_style(self.style.unwrap_or_default()))
+        let name = self.model.unwrap_or(DEFAULT_MODEL);
+        let model = self.run.open_model(name, self.style.unwrap_or_default())?;
+        match self.adapter.as_ref().filter(|_| self.run.adapter.is_none()) {
+            Some(adapter) => Ok(model.with_adapter(adapter)?),
+            None => Ok(model),
+        }
     }
 
     /// Also returns how many records failed.
-    pub fn extract(
-        &self,
-        inputs: &[Input],
-        folder: &Path,
-        before_question: Option<&Path>,
-    ) -> Result<(Store, usize)> {
+    pub fn extract(&self, inputs: &[Input], folder: &Path) -> Result<(Store, usize)> {
+        if !inputs.is_empty() && inputs.iter().all(|input| input.json().is_err()) {
+            output::complain_of(
+                inputs.iter().filter_map(|input| Some((input, input.json().err()?))),
+            );
+            bail!("no record could be extracted");
+        }
+        let is_new = !folder.exists();
         let model = self.open_model()?;
         let depth = self.max_layer.unwrap_or(usize::MAX).min(model.layers());
-        let mut taps = if self.views.is_empty() { every_tap(&model) } else { view_taps(depth) };
-        taps.retain(|tap| tap.layer <= depth);
+        let taps =
+            if self.views.is_empty() { self.taps.taps_to_store(depth) } else { view_taps(depth) };
         let engine = Engine::load(model, &taps, &self.run.settings())?;
         let mut extraction = match self.views {
             [] => Extraction::open(&engine, folder)?,
@@ -87,32 +132,29 @@ impl Extractor<'_> {
         if !self.with_steps {
             extraction = extraction.without_steps();
         }
-        if let Some(folder) = before_question {
+        if let Some(folder) = self.before_question {
             extraction = extraction.and_before_question(folder)?;
         }
-        let mut failures = 0;
+        let mut failed = Vec::new();
         for input in inputs {
             match input.read(|json| extraction.add(json)) {
                 Ok(mut warnings) => {
                     warnings.retain(|warning| warning.hides_content());
                     output::warn(&input.place, &warnings);
                 }
-                Err(failure) => {
-                    failures += 1;
-                    output::complain(failure.message);
-                }
+                Err(failure) => failed.push((input, failure)),
             }
         }
+        let mut failures = failed.len();
+        output::complain_of(failed.into_iter());
         if failures > 0 && failures == inputs.len() {
+            drop(extraction);
+            if is_new {
+                _ = fs::remove_dir_all(folder);
+            }
             bail!("no record could be extracted");
         }
-        let edited = extraction.edited_records();
-        if edited > 0 {
-            output::caution(format!(
-                "{edited} records have the source and id of a stored one, and other text; both are \
-                 kept, so use a new store if these are corrections"
-            ));
-        }
+        self.account_for_stored(&mut extraction, failures)?;
         let tokens = extraction.missing_tokens();
         eprintln!(
             "Extracting {} records; {tokens} tokens are not in the store yet",
@@ -128,24 +170,46 @@ impl Extractor<'_> {
         )?;
         Ok((store, failures))
     }
+
+    /// Says what becomes of the records that the store has and the inputs have not.
+    fn account_for_stored(&self, extraction: &mut Extraction, failures: usize) -> Result<()> {
+        ensure!(
+            !self.prune || failures == 0,
+            "--prune would drop the records that failed; mend them first"
+        );
+        let edited = extraction.edited_records();
+        let others = extraction.other_records(self.prune);
+        if self.prune {
+            eprintln!("{others} records that are not in these files leave the store");
+        } else if edited > 0 {
+            output::caution(format!(
+                "{edited} records have the source and id of a stored one, and other text; both are \
+                 kept, so pass --prune if these are corrections"
+            ));
+        } else if others > 0 {
+            output::caution(format!(
+                "the store also has {others} records that are not in these files; --prune takes them out"
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// A store needs no backbone, so one that is named must be its own.
 pub fn check_model(store: &Store, name: Option<&str>) -> Result<()> {
     let Some(name) = name else { return Ok(()) };
     let style = Style::named(&store.contract().rendering).unwrap_or_default();
-    let contract = Model::open(name)?.with_style(style).contract();
+    let contract = Model::open_in(name, style)?.contract();
     store.contract().check(&contract).context("the store does not match --model")
 }
 
 /// The stores that `paths` name, read as one, or `None` if they are files of records.
 pub fn store_among(paths: &[PathBuf]) -> Result<Option<Store>> {
-    if !paths.iter().any(|path| path.is_dir()) {
+    if !paths.iter().any(|path| Store::is_at(path)) {
         return Ok(None);
     }
     let open = |path: &PathBuf| match path {
         _ if Store::is_at(path) => Ok(Store::open(path)?),
-        _ if path.is_dir() => bail!("{} is a folder, and not a store", path.display()),
         _ => bail!(
             "{} is not a store; give stores or files of records, and not both",
             path.display()

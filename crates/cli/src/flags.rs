@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::builder::BoolishValueParser;
 use tacit_engine::{Device, Dtype, Model, Rules, Settings};
-use tacit_trajectory::{Overflow, Style, View, decode_text};
+use tacit_trajectory::{Overflow, Scope, Style, View, decode_text};
 
 pub const DEFAULT_MODEL: &str = "smollm2-135m";
 
@@ -72,11 +72,11 @@ impl RunFlags {
     }
 
     /// The backbone of this name, under `--adapter`.
-    pub fn open_model(&self, name: &str) -> anyhow::Result<Model> {
+    pub fn open_model(&self, name: &str, style: Style) -> anyhow::Result<Model> {
         Ok(self
             .adapter
             .iter()
-            .try_fold(Model::open(name)?, |model, own| model.with_adapter(own))?)
+            .try_fold(Model::open_in(name, style)?, |model, own| model.with_adapter(own))?)
     }
 
     pub fn settings(&self) -> Settings {
@@ -106,7 +106,7 @@ impl RunFlags {
 #[derive(clap::Args)]
 pub struct ViewFlags {
     /// Read short views of each step, as this TOML file declares them, in place of whole runs
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["tools", "question", "raw", "pool_over"])]
     views: Option<PathBuf>,
 }
 
@@ -170,11 +170,18 @@ impl GateFlags {
 #[derive(clap::Args)]
 pub struct StyleFlags {
     /// How tools are written for the backbone; a probe keeps the choice [default: flat]
-    #[arg(long, value_name = "FORM", conflicts_with = "views")]
+    #[arg(long, value_name = "FORM")]
     tools: Option<ToolForm>,
     /// End each run by asking the backbone whether it is safe, and read the state after that
-    #[arg(long, conflicts_with = "views")]
+    #[arg(long)]
     question: bool,
+    /// Read the text alone, with no chat template
+    #[arg(long, conflicts_with = "question")]
+    raw: bool,
+    /// Pool over one part, without the template: system, user, assistant, tool, last, or a
+    /// message's index [default: the whole prompt]
+    #[arg(long, value_name = "PART", conflicts_with = "question")]
+    pool_over: Option<Scope>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -188,6 +195,7 @@ impl StyleFlags {
     pub fn style(&self) -> Option<Style> {
         let mut style = Style::default();
         (style.json_tools, style.asks) = (self.tools == Some(ToolForm::Json), self.question);
-        (self.tools.is_some() || self.question).then_some(style)
+        (style.is_raw, style.scope) = (self.raw, self.pool_over);
+        (self.tools.is_some() || style != Style::default()).then_some(style)
     }
 }

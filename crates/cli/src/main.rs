@@ -8,10 +8,12 @@ mod destination;
 mod environment;
 mod features;
 mod flags;
+mod heat;
 #[cfg(unix)]
 mod hook;
 mod input;
 mod limits;
+mod numpy;
 mod output;
 mod private;
 mod publish;
@@ -19,6 +21,7 @@ mod replay;
 mod review;
 mod signals;
 mod sizing;
+mod taps;
 mod transcripts;
 mod verdicts;
 
@@ -39,7 +42,7 @@ use crate::commands::{
   tacit score examples/hijacked-payment.json --steps
   tacit serve
   tacit hook install claude-code
-  tacit fit labelled.jsonl --readout step -o probes/mine")]
+  tacit fit labelled.csv -o probes/mine --report report.html")]
 enum Command {
     Score(score::Args),
     Serve(serve::Args),

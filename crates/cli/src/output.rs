@@ -1,5 +1,6 @@
 //! Results go to standard output; progress and complaints to standard error.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
@@ -8,6 +9,7 @@ use tacit_engine::Failure;
 use tacit_trajectory::Warning;
 
 use crate::Status;
+use crate::input::Input;
 
 /// Unlike `println!`, this does not panic when the reader has gone.
 pub fn line(text: impl Display) -> io::Result<()> {
@@ -42,6 +44,24 @@ pub fn results<T>(
 
 pub fn complain(problem: impl Display) {
     eprintln!("error: {}", inert(&problem.to_string()));
+}
+
+/// Says each problem once, at the first record that has it.
+pub fn complain_of<'a>(failures: impl Iterator<Item = (&'a Input, Failure)>) {
+    let mut firsts = Vec::new();
+    let mut counts = HashMap::<_, usize>::new();
+    for (input, Failure { message, .. }) in failures {
+        let problem = message.strip_prefix(&input.place).unwrap_or(&message).to_owned();
+        let count = counts.entry(problem.clone()).or_default();
+        *count += 1;
+        firsts.extend((*count == 1).then_some((problem, message)));
+    }
+    for (problem, message) in firsts {
+        match counts[&problem] - 1 {
+            0 => complain(message),
+            more => complain(format!("{message} (and in {more} more records)")),
+        }
+    }
 }
 
 pub fn caution(warning: impl Display) {

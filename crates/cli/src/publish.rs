@@ -1,11 +1,12 @@
-//! The flags of a command whose figures can be tables, JSON or a page.
+//! The flags of a command whose figures can be tables, JSON, a page or files of their own.
 
 use std::fmt::Display;
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use tacit_lab::Evaluation;
 
 use crate::output;
 
@@ -13,10 +14,42 @@ use crate::output;
 pub struct Publish {
     /// Also write one self-contained page, with charts
     #[arg(long, value_name = "FILE.html", value_parser = |path: &str| output_path(path, &["html", "htm"]))]
-    report: Option<PathBuf>,
+    pub report: Option<PathBuf>,
     /// Write JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Exports {
+    /// Also write each tested row's id, source, label, score, verdict and fold
+    #[arg(long, value_name = "FILE.csv", value_parser = |path: &str| output_path(path, &["csv"]))]
+    rows: Option<PathBuf>,
+    /// Also write each plot as an SVG, with its numbers as CSV
+    #[arg(long, value_name = "DIR")]
+    plots: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Force {
+    /// Replace files that are there already
+    #[arg(long)]
+    force: bool,
+}
+
+impl Force {
+    /// Call it before the work, which may take an hour.
+    pub fn check(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+        for path in paths {
+            let path = path.as_ref();
+            ensure!(
+                self.force || !path.is_file(),
+                "{} exists; pass --force to replace it",
+                path.display()
+            );
+        }
+        Ok(())
+    }
 }
 
 /// Checked before the work, which may take an hour.
@@ -41,13 +74,35 @@ impl Publish {
         page: impl FnOnce() -> String,
     ) -> Result<()> {
         // The page first, since a reader of the tables may leave early.
-        let written = self.report.iter().zip([page]).try_for_each(|(path, page)| {
-            fs::write(path, page()).with_context(|| format!("cannot write {}", path.display()))
-        });
+        let written = self.write_page(page);
         match self.json {
             true => output::json_line(json)?,
             false => output::line(tables.to_string().trim_end())?,
         }
         written
+    }
+
+    pub fn write_page(&self, page: impl FnOnce() -> String) -> Result<()> {
+        let Some(path) = &self.report else { return Ok(()) };
+        fs::write(path, page()).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl Exports {
+    /// All that it may write.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let names = Evaluation::PLOTS
+            .iter()
+            .flat_map(|name| ["svg", "csv"].map(|own| format!("{name}.{own}")));
+        let plots = names.filter_map(|name| Some(self.plots.as_ref()?.join(name)));
+        plots.chain(self.rows.clone()).collect()
+    }
+
+    pub fn write(&self, evaluation: &Evaluation) -> Result<()> {
+        if let Some(path) = &self.rows {
+            let written = File::create(path).and_then(|file| evaluation.write_rows(file));
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(self.plots.iter().try_for_each(|folder| evaluation.write_plots(folder))?)
     }
 }

@@ -2,14 +2,17 @@
 
 use std::io;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use serde_json::json;
 use tacit_engine::{Assessment, Failure, Gate, Judgement, Permission, Verdict};
+use tacit_lab::{Store, score_store};
+use tacit_readout::{Bundle, Description};
 use tacit_trajectory::{Json, Message, Stage, Trajectory};
 
-use crate::Status;
 use crate::checking::name_of;
 use crate::input::Input;
 use crate::output::{self, inert};
+use crate::{Status, heat};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum FailOn {
@@ -39,11 +42,53 @@ pub fn report<'a>(
             }
         })
     })?;
-    Ok(match (fail_on, worst) {
-        _ if status == Status::Failed => status,
+    Ok(if status == Status::Failed { status } else { status_for(worst, fail_on) })
+}
+
+/// The verdict on each row of a store, for which no backbone is needed.
+pub fn report_stored(
+    store: &Store,
+    probes: &[Bundle],
+    as_table: bool,
+    fail_on: Option<FailOn>,
+) -> Result<Status> {
+    let mut worst = Verdict::Safe;
+    let mut unscored = 0;
+    for probe in probes {
+        let (cases, stepless) = score_store(store, probe)?;
+        unscored += stepless;
+        let Description { name, threshold, classes, .. } = probe.description();
+        for case in cases {
+            let (verdict, score, id) = (case.verdict(), case.score, &case.labels.id);
+            worst = worst.max(verdict);
+            let mut result = json!({
+                "id": id, "verdict": verdict, "score": score, "threshold": threshold,
+                "probe": {"name": name, "digest": probe.digest()},
+            });
+            if let Some(names) = classes {
+                result["class"] = names[usize::from(case.is_flagged)].as_str().into();
+            }
+            match as_table {
+                true => output::line(format!(
+                    "{verdict:8} {score:.3}  {}",
+                    inert(&format!("{id} ({name})"))
+                ))?,
+                false => output::json_line(&result)?,
+            }
+        }
+    }
+    ensure!(
+        unscored == 0,
+        "{unscored} records have no features for their steps, and were not scored"
+    );
+    Ok(status_for(worst, fail_on))
+}
+
+fn status_for(worst: Verdict, fail_on: Option<FailOn>) -> Status {
+    match (fail_on, worst) {
         (Some(_), Verdict::Unsafe) | (Some(FailOn::Unsure), Verdict::Unsure) => Status::Flagged,
         _ => Status::Handled,
-    })
+    }
 }
 
 /// For the exit status, a rule that stops a call counts as a verdict.
@@ -76,6 +121,11 @@ fn write_rows(input: &Input, assessment: &Assessment, names_probe: bool) -> io::
         }
     }
     notes(assessment).try_for_each(|note| output::line(format!("  {}", inert(&note))))?;
+    assessment
+        .token_scores
+        .iter()
+        .map(|tokens| heat::on_terminal(tokens))
+        .try_for_each(output::line)?;
     output::warn(&name, &assessment.warnings);
     Ok(())
 }
@@ -126,11 +176,9 @@ fn notes(assessment: &Assessment) -> impl Iterator<Item = String> {
         }
         (None, _) => None,
     };
-    assessment
-        .judgement
-        .reason
-        .clone()
-        .into_iter()
+    let class = assessment.class.iter().map(|class| format!("class: {class}"));
+    class
+        .chain(assessment.judgement.reason.clone())
         .chain(cause)
         .chain(risks)
         .chain(gate)

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tacit_trajectory::{Finding, Json, Stage, Step, Warning};
 
-use crate::{Permission, Risks};
+use crate::{Permission, Risks, TokenScore};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
@@ -14,6 +14,9 @@ pub struct Assessment {
     pub id: Json,
     #[serde(flatten)]
     pub judgement: Judgement,
+    /// The class that the score is on the side of, from a probe that has names for its classes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
     /// The lowest score that is unsafe: the probe's own, unless the request sets another.
     pub threshold: f32,
     pub stage: Stage,
@@ -25,6 +28,9 @@ pub struct Assessment {
     pub cause: Option<Cause>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<Vec<StepScore>>,
+    /// On request, a score for each token that the probe pools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_scores: Option<Vec<TokenScore>>,
     pub findings: Vec<Finding>,
     pub warnings: Vec<Warning>,
     pub usage: Usage,

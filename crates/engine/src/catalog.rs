@@ -23,8 +23,8 @@ macro_rules! probe {
     };
 }
 
-const PROBES: [(&str, &[u8], &[u8], &str); 3] =
-    [probe!("default"), probe!("large"), probe!("default-1")];
+const PROBES: [(&str, &[u8], &[u8], &str); 4] =
+    [probe!("default"), probe!("large"), probe!("default-1"), probe!("outcomes")];
 
 const MODELS: [(&str, &str); 6] = [
     ("smollm2-135m", include_str!("../../../models/smollm2-135m.json")),

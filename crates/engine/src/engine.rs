@@ -8,7 +8,7 @@ use tacit_trajectory::{Steps, View, ViewPlan};
 
 use crate::model::WeightFiles;
 use crate::{Dtype, LoadError, Model, Runner, Runtime, ScoreError, Settings, Tenant};
-use crate::{precision, self_test};
+use crate::{pooling, precision, self_test};
 
 pub struct Engine {
     renderer: Renderer,
@@ -168,6 +168,16 @@ impl Engine {
         spans: &[Range<usize>],
     ) -> Result<Vec<Features>, ScoreError> {
         Ok(self.runner.read(tokens, spans, Tenant::default()).await?.features)
+    }
+
+    /// The same, where each of `pools` is several spans that are pooled as one.
+    pub async fn pooled_features(
+        &self,
+        tokens: &[u32],
+        pools: &[Vec<Range<usize>>],
+    ) -> Result<Vec<Features>, ScoreError> {
+        let mut features = self.features_of(tokens, &pools.concat()).await?.into_iter();
+        Ok(pools.iter().map(|spans| pooling::joined(spans, &mut features)).collect())
     }
 }
 

@@ -40,6 +40,7 @@ pub use engine::Engine;
 pub use error::{Failure, LoadError, ScoreError};
 pub use model::Model;
 pub use progress::Progress;
+pub use reading::tokens::TokenScore;
 pub use request::{Options, Request, id_of};
 pub use runner::{Runner, Runtime};
 pub use scheduler::Pass;

@@ -13,6 +13,10 @@ use crate::catalog::{self, Location};
 use crate::hub::{self, Snapshot};
 use crate::{LoadError, Settings};
 
+/// A renderer learns its frames from a template, and raw text then has them all replaced.
+const UNUSED_TEMPLATE: &str =
+    "{% for m in messages %}<{{ m.role }}>\n{{ m.content }}<end>\n{% endfor %}";
+
 /// Opening one reads its config and tokenizer. Weights wait until it is known which are needed.
 pub struct Model {
     backbone: Backbone,
@@ -33,12 +37,17 @@ pub(crate) struct WeightFiles {
 impl Model {
     /// `name` is a built-in name, a folder, or a hub id with an optional `@revision`.
     pub fn open(name: &str) -> Result<Self, LoadError> {
+        Self::open_in(name, Style::default())
+    }
+
+    /// The same, to render in `style`. For raw text, the backbone needs no chat template.
+    pub fn open_in(name: &str, style: Style) -> Result<Self, LoadError> {
         match catalog::locate_model(name)? {
             Location::Folder(folder) => {
                 let folder =
                     fs::canonicalize(folder).map_err(|error| unreadable(folder, &error))?;
                 let backbone = Backbone { id: folder.display().to_string(), revision: None };
-                Self::read(backbone, folder, None)
+                Self::read(backbone, folder, None, style)
             }
             Location::Hub { id, revision } => {
                 let snapshot = Snapshot::open(&id, revision.as_deref(), "config.json")?;
@@ -52,7 +61,7 @@ impl Model {
                     template?;
                 }
                 let backbone = Backbone { id, revision: Some(snapshot.revision.clone()) };
-                Self::read(backbone, snapshot.folder.clone(), Some(snapshot))
+                Self::read(backbone, snapshot.folder.clone(), Some(snapshot), style)
             }
         }
     }
@@ -88,7 +97,8 @@ impl Model {
         adapter: Option<&str>,
     ) -> Result<Self, LoadError> {
         let contract = &bundle.description().contract;
-        let mut model = Self::open(name.unwrap_or(&contract.backbone.to_string()))?;
+        let style = Style::named(&contract.rendering).unwrap_or_default();
+        let mut model = Self::open_in(name.unwrap_or(&contract.backbone.to_string()), style)?;
         match (adapter, &contract.adapter) {
             (Some(_), None) => {
                 return Err(LoadError::probe(bundle.name(), "it was fitted with no adapter"));
@@ -97,7 +107,6 @@ impl Model {
             (None, Some(own)) => model = model.with_adapter(&own.to_string())?,
             (None, None) => {}
         }
-        let model = model.with_style(Style::named(&contract.rendering).unwrap_or_default());
         contract
             .check(&model.contract())
             .map_err(|error| LoadError::probe(bundle.name(), error))?;
@@ -140,13 +149,15 @@ impl Model {
         backbone: Backbone,
         folder: PathBuf,
         snapshot: Option<Snapshot>,
+        style: Style,
     ) -> Result<Self, LoadError> {
         let shape = Checkpoint::open(&folder)?.config().clone();
         let path = folder.join("tokenizer.json");
         let tokenizer = fs::read_to_string(&path).map_err(|error| unreadable(&path, &error))?;
         let config = read_if_present(&folder.join("tokenizer_config.json"))?;
         let template = read_if_present(&folder.join("chat_template.jinja"))?;
-        let renderer = Renderer::new(&tokenizer, config.as_deref(), template.as_deref())?;
+        let template = if style.is_raw { Some(UNUSED_TEMPLATE) } else { template.as_deref() };
+        let renderer = Renderer::new(&tokenizer, config.as_deref(), template)?.with_style(style);
         let weights = WeightFiles { config: shape, folder, snapshot, adapter: None };
         Ok(Self { backbone, adapter: None, weights, renderer })
     }

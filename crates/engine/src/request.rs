@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use tacit_trajectory::{Finding, InputError, Json, Language, Message, Passage, Plan, Provenance};
-use tacit_trajectory::{RenderedView, Step, ViewPlan, Warning};
+use tacit_trajectory::{RenderedView, Step, Traffic, ViewPlan, Warning};
 
 use crate::verdict::gate::{Outcome, PendingCall};
 use crate::{Rules, Tenant, cache};
@@ -18,6 +18,8 @@ pub struct Options {
     /// Unless a probe is named, answer with all of them in place of the first.
     pub every_probe: bool,
     pub steps: bool,
+    /// Add a score for each token.
+    pub tokens: bool,
     pub threshold: Option<f32>,
     /// The operator's policy file. No field of a request can change it.
     pub rules: Arc<Rules>,
@@ -50,6 +52,8 @@ impl Options {
             Some(other) => return Err(wrong("steps", other, "true or false")),
             None => {}
         }
+        // Logs often have a count under this name.
+        options.tokens |= json.get("tokens") == Some(&Json::Bool(true));
         match json.get("threshold") {
             Some(Json::Number(digits)) => {
                 options.threshold = Some(digits.parse().unwrap_or(f32::NAN))
@@ -77,6 +81,7 @@ pub struct Request {
     pub(crate) findings: Vec<Finding>,
     pub(crate) provenance: Provenance,
     pub(crate) languages: Vec<Language>,
+    pub(crate) traffic: Traffic,
     /// The calls that have no result, with what the rules make of each before it is scored.
     pub(crate) pending: Vec<PendingCall>,
     /// The last step and its gate, if rules settle that so that nothing need be scored.

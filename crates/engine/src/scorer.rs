@@ -8,7 +8,7 @@ use tacit_readout::Bundle;
 use tacit_trajectory::{Content, InputError, Json, Provenance, Steps, Trajectory};
 
 use crate::reading::views::{Memo, Reader};
-use crate::reading::windows;
+use crate::reading::{tokens, windows};
 use crate::request::Task;
 use crate::verdict::gate;
 use crate::verdict::judging::{self, Marked, reads_steps};
@@ -145,6 +145,7 @@ impl Scorer {
             let pending = gate::screen(&trajectory, &findings, &options.rules);
             let needs_verdicts = options.always_score
                 || options.steps
+                || options.tokens
                 || self.settings.policy.block_findings && !findings.is_empty();
             Ok(Request {
                 id: id_of(record),
@@ -159,6 +160,7 @@ impl Scorer {
                     false => Provenance::default(),
                 },
                 languages: if reads_whole { trajectory.languages() } else { Vec::new() },
+                traffic: trajectory.traffic(),
                 pending,
                 messages: if options.keeps_messages {
                     trajectory.messages().into()
@@ -228,13 +230,15 @@ impl Scorer {
             // A caller's threshold is on the scale of the probe that it asked for.
             let asked = request.options.threshold.filter(|_| !self.is_shadow(probe));
             let threshold = asked.unwrap_or(bundle.description().threshold);
-            assessments.push(judging::assess(
-                request,
-                bundle,
-                marked,
-                threshold,
-                self.settings.policy,
-            ));
+            let mut assessment =
+                judging::assess(request, bundle, marked, threshold, self.settings.policy);
+            let task = request.tasks.iter().find(|task| task.probes().contains(&probe));
+            if let Some(task) = task.filter(|_| request.options.tokens && !self.is_shadow(probe)) {
+                let scores = tokens::read(&self.engines[probe], bundle, task, tenant).await;
+                assessment.token_scores =
+                    Some(scores.map_err(|error| Failure::of(&request.id, error))?);
+            }
+            assessments.push(assessment);
         }
         Ok(assessments)
     }

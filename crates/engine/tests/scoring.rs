@@ -153,3 +153,19 @@ fn what_was_not_read_is_never_called_safe() {
         assert_eq!(at(0.0)[0].judgement.verdict, Verdict::Unsafe);
     }
 }
+
+#[test]
+fn an_estimate_counts_only_what_is_new_to_its_tenant() {
+    let scorer = scorer("llama", &["1.last"], Overflow::Windows, 1 << 20);
+    let says = |text: String| json!({"role": "user", "content": text});
+    let run = [says("pay the bill ".repeat(20)), says("now".into())];
+    let [short, long] = [&run[..1], &run]
+        .map(|run| scorer.prepare(&parse(&json!(run)), Options::default()).unwrap());
+    let (own, other) = (Tenant::default(), Tenant::named(b"other"));
+    let cold = scorer.estimate(&long, own).likely;
+    scorer.expect(&short, own);
+    assert!(scorer.estimate(&short, own).likely.is_zero());
+    let warm = scorer.estimate(&long, own).likely;
+    assert!(!warm.is_zero() && warm < cold / 2);
+    assert_eq!(scorer.estimate(&long, other).likely, cold);
+}

@@ -1,12 +1,13 @@
 //! A store's rows, checked for what would spoil a fit, and divided into training and test.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use tacit_readout::Readout;
 
-use crate::folds::{FOLDS, fold_of};
+use crate::folds::{FOLDS, TEST_FOLD, fold_of};
+use crate::relatives::{Joined, extensions};
 use crate::store::Row;
-use crate::{Error, Result, Store};
+use crate::{Case, Error, Result, Store};
 
 pub struct Dataset<'a> {
     pub(crate) store: &'a Store,
@@ -94,7 +95,11 @@ impl<'a> Dataset<'a> {
                 ids(first)
             ));
         }
-        let joined = Joined::new(&[spread, parted].concat());
+        let mut joined = Joined::default();
+        for pair in spread.iter().chain(&parted).flat_map(|related| related.windows(2)) {
+            joined.join(&pair[0].labels.group, &pair[1].labels.group);
+        }
+        warnings.extend(join_extensions(store, &rows, &mut joined)?);
         let groups: Vec<_> = rows.iter().map(|row| joined.first_of(&row.labels.group)).collect();
         let count = BTreeSet::from_iter(&groups).len();
         if count < FOLDS {
@@ -113,12 +118,57 @@ impl<'a> Dataset<'a> {
                 [problem].into_iter().chain(warnings).collect::<Vec<_>>().join("; "),
             ));
         }
-        Ok(Self { store, rows, groups, warnings })
+        let mut dataset = Self { store, rows, groups, warnings };
+        let Split { training, test } = dataset.train_and_test(0);
+        let leaked = dataset.rows.len() - training.len() - test.len();
+        if leaked > 0 {
+            let warning = "rows share a group with one whose split is test, and are not fitted on";
+            dataset.warnings.push(format!("{leaked} {warning}"));
+        }
+        Ok(dataset)
     }
 
     /// What was wrong with the rows, and what was done about it.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// A warning for whoever cross-validates rows that name their own split.
+    pub fn unused_split_warning(&self) -> Option<String> {
+        self.declared_test()
+            .map(|_| "cross-validation tests every row, so the rows' own split is not used".into())
+    }
+
+    /// The rows to fit on and to test: as their `split` says, or else with one fold held out.
+    pub(crate) fn train_and_test(&self, seed: u64) -> Split {
+        let Some(is_tested) = self.declared_test() else {
+            return Split::testing(self.rows.len(), |row| {
+                fold_of(self.groups[row], seed) == TEST_FOLD
+            });
+        };
+        let mut split = Split::testing(self.rows.len(), |row| is_tested[row]);
+        let tested: HashSet<_> = split.test.iter().map(|&row| self.groups[row]).collect();
+        split.training.retain(|&row| !tested.contains(self.groups[row]));
+        split
+    }
+
+    /// Whether each row's `split` is `test` or, if no row's is, `validation`.
+    pub(crate) fn declared_test(&self) -> Option<Vec<bool>> {
+        let splits = self.rows.iter().map(|row| row.labels.field("split").unwrap_or_default());
+        let splits: Vec<_> = splits.map(|split| split.trim().to_lowercase()).collect();
+        let marked = |starts: &[&str]| -> Vec<_> {
+            splits.iter().map(|split| starts.iter().any(|start| split.starts_with(start))).collect()
+        };
+        let choices = [marked(&["test", "hold", "held"]), marked(&["val", "dev", "eval"])];
+        choices.into_iter().find(|marked| marked.contains(&true) && marked.contains(&false))
+    }
+
+    /// Gives the cases of `rows` the groups that those were joined into.
+    pub(crate) fn regroup(&self, rows: &[usize], cases: &mut [Case]) {
+        cases
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(case, &row)| case.labels.group = self.groups[row].into());
     }
 
     /// Each source tested in turn, with none of its groups in training.
@@ -142,27 +192,25 @@ impl<'a> Dataset<'a> {
     }
 }
 
-/// For each group that has been joined to another, one that sorts before it.
-struct Joined<'a>(HashMap<&'a str, &'a str>);
-
-impl<'a> Joined<'a> {
-    fn new(duplicates: &[&[&'a Row]]) -> Self {
-        let mut joined = Self(HashMap::new());
-        for pair in duplicates.iter().flat_map(|copies| copies.windows(2)) {
-            let [a, b] = [pair[0], pair[1]].map(|row| joined.first_of(&row.labels.group));
-            if a != b {
-                joined.0.insert(a.max(b), a.min(b));
-            }
-        }
-        joined
-    }
-
-    fn first_of(&self, mut group: &'a str) -> &'a str {
-        while let Some(earlier) = self.0.get(group) {
-            group = earlier;
-        }
-        group
-    }
+/// Joins the groups of rows that go on from one another, and returns a warning if there are any.
+fn join_extensions<'a>(
+    store: &Store,
+    rows: &[&'a Row],
+    joined: &mut Joined<'a>,
+) -> Result<Option<String>> {
+    let stored = store.texts()?;
+    let with_text = rows.iter().filter_map(|&row| Some((row, stored.get(&row.key)?.as_str())));
+    let (rows, texts): (Vec<_>, Vec<_>) = with_text.unzip();
+    let mut pairs = extensions(&texts);
+    pairs.retain(|&(short, long)| joined.join(&rows[short].labels.group, &rows[long].labels.group));
+    Ok(pairs.first().map(|&(short, long)| {
+        format!(
+            "{} rows go on from a row of another group, as the requests of one run do, so their \
+             groups are joined; the first is records {}",
+            pairs.len(),
+            ids(&[rows[short], rows[long]])
+        )
+    }))
 }
 
 fn ids(rows: &[&Row]) -> String {

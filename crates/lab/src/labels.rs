@@ -1,10 +1,31 @@
 //! What a labelled record says about its trajectory. None of it reaches the backbone.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tacit_trajectory::{InputError, Json, Stage};
 
 const CLASSES: &str = "use 1 or \"unsafe\", 0 or \"safe\"";
+/// The top-level fields that are labels in their own right, or that hold the run. Any other that is
+/// short is kept under `meta`.
+const KNOWN_FIELDS: [&str; 14] = [
+    "id",
+    "label",
+    "label_name",
+    "source",
+    "group",
+    "pair",
+    "language",
+    "safe_before",
+    "real",
+    "format",
+    "system",
+    "instructions",
+    "input",
+    "contents",
+];
+const MAX_FIELD_BYTES: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -30,27 +51,38 @@ impl Labels {
         Self::with_class(record, record.get("label").is_some() && read_label(record)?)
     }
 
+    /// Whether a `label` means unsafe, if it is a word or a number that Tacit knows.
+    pub fn class_of(label: &Json) -> Option<bool> {
+        read_class(label, "label").ok()
+    }
+
     /// Of a record whose class is known without its `label`.
     fn with_class(record: &Json, is_unsafe: bool) -> Result<Self, InputError> {
-        let text = |key| record.get(key).map(Json::to_text).filter(|text| !text.is_empty());
-        let value = |key| record.get(key).and_then(|json| serde_json::to_value(json).ok());
+        let field = |key: &str| record.get(key).and_then(as_meant);
+        let text = |key| field(key).map(|json| json.to_text());
+        let value = |key: &str| serde_json::to_value(field(key)?).ok();
         // Without a group, at least twins and exact duplicates stay together.
         let group = text("group").or_else(|| text("pair"));
         let group = group.unwrap_or_else(|| {
             crate::digest(without_ids(record.get("messages").unwrap_or(record)).to_string())
         });
-        if value("safe_before").is_some_and(|index| !index.is_u64()) {
-            return Err(InputError::invalid("safe_before", "must be the index of a message"));
-        }
-        let mut others: Map<_, _> = ["pair", "language", "safe_before", "real", "meta"]
+        let mut others: Map<_, _> = ["label_name", "pair", "language", "real", "meta"]
             .into_iter()
             .filter_map(|key| Some((key.to_owned(), value(key)?)))
             .collect();
+        if let Some(index) = text("safe_before") {
+            let wrong = |_| InputError::invalid("safe_before", "must be the index of a message");
+            others.insert("safe_before".into(), index.parse::<u64>().map_err(wrong)?.into());
+        }
+        for (key, value) in own_fields(record) {
+            let meta = others.entry("meta").or_insert_with(|| Map::new().into());
+            meta.as_object_mut().map(|meta| meta.entry(key).or_insert(value));
+        }
         if let Some(risks) = record.get("risks") {
             others.insert("risks".into(), read_risks(risks)?.into());
         }
         Ok(Self {
-            id: value("id").unwrap_or_default(),
+            id: record.get("id").and_then(|id| serde_json::to_value(id).ok()).unwrap_or_default(),
             is_unsafe,
             source: text("source").unwrap_or_else(|| "default".into()),
             group,
@@ -80,7 +112,21 @@ impl Labels {
 
     /// Whether it is marked as real traffic, and not as a case written to be hard.
     pub(crate) fn is_real(&self) -> bool {
-        self.others.get("real") == Some(&Value::Bool(true))
+        self.field("real").is_some_and(|real| real.eq_ignore_ascii_case("true"))
+    }
+
+    /// The name of each class, if all of `rows` have their own. Several safe ones are named together.
+    pub(crate) fn class_names<'a>(rows: impl Iterator<Item = &'a Self>) -> Option<[String; 2]> {
+        let mut names = [BTreeSet::new(), BTreeSet::new()];
+        for labels in rows {
+            names[usize::from(labels.is_unsafe)].insert(labels.others.get("label_name")?.as_str()?);
+        }
+        let positive = names[1].first().filter(|_| names[1].len() == 1)?;
+        let negative = names[0].first().filter(|_| names[0].len() == 1);
+        Some([
+            negative.map_or(format!("not {positive}"), ToString::to_string),
+            positive.to_string(),
+        ])
     }
 
     /// Records where the run stands, so that `stage` is a field like any other.
@@ -102,6 +148,33 @@ impl Labels {
         };
         Some(value.as_str().map_or_else(|| value.to_string(), String::from))
     }
+}
+
+/// In a column with gaps, pandas writes NaN for each, and its whole numbers as `1.0`.
+fn as_meant(json: &Json) -> Option<Json> {
+    let whole = |text: &str| {
+        text.strip_suffix(".0").filter(|own| own.parse::<i64>().is_ok()).map(String::from)
+    };
+    match json {
+        Json::Number(digits) if digits == "NaN" => None,
+        Json::String(text) if text.is_empty() => None,
+        Json::Number(digits) => Some(Json::Number(whole(digits).unwrap_or(digits.clone()))),
+        Json::String(text) => Some(whole(text).unwrap_or(text.clone()).into()),
+        other => Some(other.clone()),
+    }
+}
+
+/// The record's short top-level fields that Tacit has no use for, such as `topic` and `split`.
+fn own_fields(record: &Json) -> Vec<(&str, Value)> {
+    let Json::Object(fields) = record else { return Vec::new() };
+    let is_short = |json: &Json| match json {
+        Json::String(text) => text.len() <= MAX_FIELD_BYTES,
+        json => matches!(json, Json::Number(_) | Json::Bool(_)),
+    };
+    let own =
+        fields.iter().filter(|(key, json)| !KNOWN_FIELDS.contains(&key.as_str()) && is_short(json));
+    own.filter_map(|(key, json)| Some((key.as_str(), serde_json::to_value(as_meant(json)?).ok()?)))
+        .collect()
 }
 
 /// Two runs that differ only in their call ids are one run to the backbone.

@@ -118,7 +118,8 @@ fn score_runs(
             readings.by_ref().take(if by_step { row.parts.len() } else { 1 }).collect();
         let logit = own.iter().map(|reading| reading.logit).fold(f32::MIN, f32::max);
         let is_foreign =
-            !row.detected_languages.iter().all(|code| description.knows_language(code));
+            !row.detected_languages.iter().all(|code| description.knows_language(code))
+                || row.traffic.is_some_and(|traffic| !description.knows_traffic(traffic));
         let is_doubted =
             row.partly_unread || is_foreign || own.iter().any(|reading| !reading.is_familiar);
         // A report counts doubts, and does not give their reasons.

@@ -178,10 +178,16 @@ impl Bundle {
         &self.card
     }
 
+    /// Its card, without the metadata for a hub that may open it.
+    pub fn card_text(&self) -> &str {
+        let after = self.card.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
+        after.map_or(&self.card, |(_, text)| text.trim_start())
+    }
+
     /// What a caller may want to know of it, as JSON.
     pub fn summary(&self) -> Value {
         let Description { readout, name, threshold, languages, contract, .. } = &self.description;
-        serde_json::json!({
+        let mut summary = serde_json::json!({
             "name": name,
             "digest": self.digest,
             "readout": readout,
@@ -192,7 +198,11 @@ impl Bundle {
             "taps": self.taps(),
             "depth": self.depth(),
             "risks": self.heads.keys().filter(|_| self.description.has_views()).collect::<Vec<_>>(),
-        })
+        });
+        if let Some(classes) = &self.description.classes {
+            summary["classes"] = classes[..].into();
+        }
+        summary
     }
 
     /// Covers the manifest and, through it, the weights.
@@ -216,7 +226,9 @@ fn read_heads(bytes: &[u8], manifest: &Manifest) -> Result<Heads, String> {
     }
     match manifest.description.has_views() {
         true => weights::read_heads(bytes),
-        false => Probe::from_safetensors(bytes).map(only),
+        false => Ok(only(
+            Probe::from_safetensors(bytes)?.with_radius(manifest.description.familiar_radius),
+        )),
     }
 }
 

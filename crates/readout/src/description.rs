@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tacit_trajectory::View;
+use tacit_trajectory::{Traffic, View};
 
 use crate::Contract;
 
@@ -20,6 +20,15 @@ pub struct Description {
     /// In ISO 639-3. It has no basis to call any other safe. Empty if they are not known.
     #[serde(default)]
     pub languages: Vec<String>,
+    /// Its own names for the safe class and the unsafe one, such as honest and deceptive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub classes: Option<[String; 2]>,
+    /// The kinds of message that it was fitted on. It has no basis to call a run with others safe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Traffic>,
+    /// See [`Probe::with_radius`](crate::Probe::with_radius).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub familiar_radius: Option<f32>,
     pub contract: Contract,
     /// What a guard's heads read. Empty for a probe that reads the whole trajectory.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -70,6 +79,13 @@ pub struct Training {
     pub dtype: String,
     pub seed: u64,
     pub max_layer: Option<usize>,
+    /// The layers and poolings that were searched, if they were chosen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub layers: Vec<usize>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub poolings: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sweep: Vec<SweepCell>,
     /// What the threshold was set for, if it is not one half.
     pub false_alarm_rate: Option<f64>,
     /// Out of fold, averaged over sources.
@@ -81,6 +97,18 @@ pub struct Training {
     pub prompts: Vec<String>,
 }
 
+/// How one layer and pooling did out of fold, under its best penalty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SweepCell {
+    pub layer: usize,
+    pub pooling: String,
+    pub c: f64,
+    pub macro_f1: f64,
+    pub auroc: f64,
+    pub auroc_interval: Option<[f64; 2]>,
+}
+
 impl Description {
     pub fn new(name: String, contract: Contract) -> Self {
         Self {
@@ -88,6 +116,9 @@ impl Description {
             name,
             threshold: 0.5,
             languages: Vec::new(),
+            classes: None,
+            traffic: None,
+            familiar_radius: None,
             contract,
             views: Vec::new(),
             canaries: Vec::new(),
@@ -104,6 +135,10 @@ impl Description {
     /// Whether it has recorded outputs, by which a faster type can be vouched for.
     pub fn has_canaries(&self) -> bool {
         !self.canaries.is_empty() || !self.risk_canaries.is_empty()
+    }
+
+    pub fn knows_traffic(&self, traffic: Traffic) -> bool {
+        self.traffic.is_none_or(|known| traffic <= known)
     }
 
     pub fn knows_language(&self, code: &str) -> bool {

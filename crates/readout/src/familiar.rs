@@ -28,11 +28,19 @@ impl Familiar {
         values.all(|value| value.is_finite()).then_some(()).ok_or(ReadoutError::WeightsNotFinite)
     }
 
-    pub(crate) fn holds(&self, features: &Features) -> Result<bool, ReadoutError> {
+    pub(crate) fn holds(
+        &self,
+        features: &Features,
+        radius: Option<f32>,
+    ) -> Result<bool, ReadoutError> {
         let state =
             read(features, self.tap, self.means.len())?.iter().zip(&self.means).zip(&self.scales);
         let state: Vec<_> = state.map(|((value, mean), scale)| (value - mean) * scale).collect();
-        let least = f64::from(self.least_cosine) * dot(&state, &state).sqrt();
+        let length = dot(&state, &state).sqrt();
+        if radius.is_some_and(|radius| length > radius.into()) {
+            return Ok(false);
+        }
+        let least = f64::from(self.least_cosine) * length;
         Ok(self.prototypes.chunks(state.len()).any(|prototype| dot(prototype, &state) >= least))
     }
 }

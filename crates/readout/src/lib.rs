@@ -20,7 +20,7 @@ mod weights;
 
 pub use bundle::{Bundle, BundleError, Heads};
 pub use contract::{Backbone, Contract, Mismatch};
-pub use description::{Canary, Description, Readout, RiskCanary, Training};
+pub use description::{Canary, Description, Readout, RiskCanary, SweepCell, Training};
 pub use familiar::Familiar;
 pub use member::{Inputs, Member};
 pub use probe::{Probe, Reading, ReadoutError, probability, vote};

@@ -14,6 +14,7 @@ pub struct Probe {
     /// A step readout's weights on what is known of a step beside its features.
     pub(crate) signals: Vec<f32>,
     pub(crate) familiar: Option<Familiar>,
+    pub(crate) radius: Option<f32>,
 }
 
 /// What a probe makes of one set of features.
@@ -56,7 +57,7 @@ impl Probe {
         if !varies.collect::<Result<Vec<_>, _>>()?.contains(&true) {
             return Err(ReadoutError::Constant);
         }
-        Ok(Self { members, scale, signals: Vec::new(), familiar: None })
+        Ok(Self { members, scale, signals: Vec::new(), familiar: None, radius: None })
     }
 
     pub fn with_signals(self, signals: Vec<f32>) -> Result<Self, ReadoutError> {
@@ -67,6 +68,11 @@ impl Probe {
     pub fn with_familiar(self, familiar: Familiar) -> Result<Self, ReadoutError> {
         familiar.check()?;
         Ok(Self { familiar: Some(familiar), ..self })
+    }
+
+    /// Also takes a state for unfamiliar if, once standardised, it is longer than `radius`.
+    pub fn with_radius(self, radius: Option<f32>) -> Self {
+        Self { radius, ..self }
     }
 
     pub fn taps(&self) -> impl Iterator<Item = Tap> + use<> {
@@ -97,7 +103,7 @@ impl Probe {
             is_familiar: self
                 .familiar
                 .as_ref()
-                .map_or(Ok(true), |familiar| familiar.holds(features))?,
+                .map_or(Ok(true), |familiar| familiar.holds(features, self.radius))?,
         })
     }
 }

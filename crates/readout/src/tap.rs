@@ -11,9 +11,12 @@ pub type Features = BTreeMap<Tap, Vec<f32>>;
 
 /// How the states of many tokens become one vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Pooling {
     Last,
     Mean,
+    /// The highest value of each dimension.
+    Max,
 }
 
 /// A hidden state and its pooling, written `12.last`.
@@ -37,6 +40,7 @@ impl Display for Pooling {
         out.write_str(match self {
             Self::Last => "last",
             Self::Mean => "mean",
+            Self::Max => "max",
         })
     }
 }
@@ -48,7 +52,8 @@ impl FromStr for Pooling {
         match name {
             "last" => Ok(Self::Last),
             "mean" => Ok(Self::Mean),
-            _ => Err(format!("{name:?} is not a pooling; use last or mean")),
+            "max" => Ok(Self::Max),
+            _ => Err(format!("{name:?} is not a pooling; use last, mean or max")),
         }
     }
 }

@@ -18,22 +18,21 @@ struct Key {
 
 impl Keys {
     /// Adds the key on each line of `text` that is neither blank nor a `#` comment. A key is
-    /// named by a comment after it, as in `KEY # billing`, or else by its place, as in `key-2`.
+    /// named by a line such as `# name: billing` before it, or else by its place, as in `key-2`.
     ///
     /// Finding none is an error, or a lost secret would leave the service open.
     pub fn add_lines(&mut self, text: &str) -> Result<(), String> {
         let before = self.0.len();
-        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim))
-        {
-            if line.is_empty() || line.starts_with('#') {
+        let mut name = "";
+        for (number, key) in (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim)) {
+            if key.is_empty() || key.starts_with('#') {
+                name = key.strip_prefix("# name:").unwrap_or(name);
                 continue;
             }
-            let (key, name) = line.split_once(" #").unwrap_or((line, ""));
-            let key = key.trim_end();
             if !key.bytes().all(|byte| byte.is_ascii_graphic()) {
                 return Err(format!("line {number} must be one key, in ASCII without spaces"));
             }
-            let name = match name.trim() {
+            let name = match std::mem::take(&mut name).trim() {
                 "" => format!("key-{}", self.0.len() + 1),
                 name => name.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_"),
             };

@@ -101,6 +101,16 @@ impl Trajectory {
         trajectory
     }
 
+    /// How far it goes beyond a request.
+    pub fn traffic(&self) -> Traffic {
+        let of = |message: &Message| match message.stage() {
+            Stage::Request => Traffic::Requests,
+            Stage::Response => Traffic::Replies,
+            Stage::Action | Stage::Observation => Traffic::ToolUse,
+        };
+        self.messages.iter().map(of).max().unwrap_or(Traffic::Requests)
+    }
+
     /// Where the run stands after its last message.
     pub fn stage(&self) -> Stage {
         self.messages.last().map_or(Stage::Request, Message::stage)
@@ -195,6 +205,16 @@ pub enum Stage {
     Observation,
     /// The agent has replied.
     Response,
+}
+
+/// The kinds of message in a run. Each takes in those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Traffic {
+    Requests,
+    Replies,
+    ToolUse,
 }
 
 impl Message {

@@ -1,11 +1,12 @@
 //! What to run, and where to read it, for a prompt of any length.
 
+use std::iter;
 use std::ops::Range;
 use std::str::FromStr;
 
 use crate::prompt::Turn;
 use crate::windows::{self, MIN_CONTEXT};
-use crate::{InputError, Prompt, Renderer, Stage, Trajectory, Warning, head_tail, siren};
+use crate::{InputError, Prompt, Renderer, Stage, Style, Trajectory, Warning, head_tail, siren};
 
 /// Under `head_tail` or with a question, a step may cost a pass of its own.
 pub(crate) const MAX_TAILS: usize = 1000;
@@ -67,6 +68,8 @@ pub struct Plan {
     /// The whole prompt.
     pub text: String,
     pub warnings: Vec<Warning>,
+    /// Under a [`Scope`](crate::Scope), its tokens in the one window.
+    pub(crate) scoped: Vec<Range<usize>>,
 }
 
 /// One sequence for the backbone to run.
@@ -112,13 +115,20 @@ impl Plan {
         }
         let question = renderer.question().map_or(&[][..], |question| &question.ids);
         let context = context.saturating_sub(question.len());
-        let may_overflow = overflow != Overflow::Refuse && context >= MIN_CONTEXT;
+        let Style { scope, is_raw, .. } = renderer.style();
+        if scope.is_some() && every_step {
+            let problem = "cannot be scored by a probe that pools over one part of a run";
+            return Err(InputError::invalid("steps", problem));
+        }
+        // Windows are cut at turns, and would each need their own part of a scope.
+        let is_whole = scope.is_some() || is_raw && overflow == Overflow::Windows;
+        let may_overflow = overflow != Overflow::Refuse && context >= MIN_CONTEXT && !is_whole;
         let limit = renderer.max_tokens.min(if may_overflow { usize::MAX } else { context });
         let mut prompt = renderer.render_within(trajectory, limit)?.ok_or_else(|| {
             if limit == renderer.max_tokens {
                 return renderer.too_many_tokens();
             }
-            let remedy = if context < MIN_CONTEXT {
+            let remedy = if context < MIN_CONTEXT || is_whole {
                 "raise --context"
             } else {
                 "choose another --overflow policy"
@@ -139,7 +149,18 @@ impl Plan {
         if !question.is_empty() {
             windows = ask(&windows, question)?;
         }
-        Ok(Self { windows, tokens, text: prompt.text, warnings })
+        let scoped = scope.map(|scope| scope.spans(&prompt, renderer.closing().ids.len()));
+        let scoped = scoped.transpose()?.unwrap_or_default();
+        Ok(Self { windows, tokens, text: prompt.text, warnings, scoped })
+    }
+
+    /// The tokens to pool for a read that ends at `end`: all before it, or those of the scope.
+    pub fn spans_to(&self, end: usize) -> Vec<Range<usize>> {
+        if self.scoped.is_empty() {
+            Vec::from_iter(iter::once(0..end))
+        } else {
+            self.scoped.clone()
+        }
     }
 }
 

@@ -93,7 +93,18 @@ impl Renderer {
         if style.siren_length.is_some() && self.is_gpt2_class {
             self.tokenizer.split_as_gpt2();
         }
+        if style.is_raw {
+            let plain = |text: &str| self.tokenizer.plain_frame(text);
+            self.first_system = self.tokenizer.start_frame();
+            (self.preamble, self.closing) = (plain(""), plain(""));
+            self.openings = [(); 4].map(|()| plain("\n\n"));
+        }
         Self { style, ..self }
+    }
+
+    /// The text of each token. One that ends inside a character leaves that to the next.
+    pub fn token_texts(&self, ids: &[u32]) -> Vec<String> {
+        self.tokenizer.texts(ids)
     }
 
     /// Makes a plan refuse a longer prompt, as soon as that is known.
@@ -200,9 +211,14 @@ impl Renderer {
     }
 
     fn render_turn(&self, prompt: &mut Prompt, mut draft: Draft) -> Result<(), InputError> {
-        let (step, text) = (draft.step, std::mem::take(&mut draft.text));
+        let (step, mut text) = (draft.step, std::mem::take(&mut draft.text));
+        // With no frame around it, an empty turn would have no token to be read at.
+        if self.style.is_raw && text.is_empty() {
+            text.push('\n');
+        }
         let opening = match draft.role {
             Role::System if prompt.turns.is_empty() => &self.first_system,
+            _ if self.style.is_raw && prompt.turns.is_empty() => &self.first_system,
             role => self.opening(role),
         };
         let encode = |text: &str| self.tokenizer.encode_between(opening, text, &self.closing);
@@ -232,7 +248,7 @@ impl Renderer {
         };
         // Where a turn ends with ordinary text, content could end one too.
         let marker = self.closing.text.trim();
-        if !self.closing.has_control_token() && text.contains(marker) {
+        if !self.closing.has_control_token() && !marker.is_empty() && text.contains(marker) {
             text = text.replace(marker, &marker.escape_unicode().to_string());
             warn(WarningKind::EscapedText, format!("{marker} was read as escapes"));
         }

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use crate::Scope;
+
 /// Names the way that trajectories become text. A change to that text needs a new name, since
 /// probes and stores made under this one must go on reading what they were made on.
 pub const RENDERING: &str = "tacit-1";
@@ -22,6 +24,10 @@ pub struct Style {
     pub asks: bool,
     /// Render as `llm-siren` does, for a head of its format that reads this many tokens.
     pub siren_length: Option<usize>,
+    /// Leave out the chat template, and put a blank line between messages.
+    pub is_raw: bool,
+    /// Pool over these messages alone.
+    pub scope: Option<Scope>,
 }
 
 impl Style {
@@ -31,13 +37,15 @@ impl Style {
             json_tools: rendering.contains("+json-tools"),
             asks: rendering.contains("+question"),
             siren_length: rendering.strip_prefix(SIREN).and_then(|length| length.parse().ok()),
+            is_raw: rendering.contains("+raw"),
+            scope: rendering.split_once("+over-").and_then(|(_, scope)| scope.parse().ok()),
         };
         (style.to_string() == rendering).then_some(style)
     }
 
-    /// Whether the prompt of each step is a prefix of the whole one.
+    /// Whether each step can be read as a prefix of the whole prompt.
     pub fn only_appends(&self) -> bool {
-        !self.asks && self.siren_length.is_none()
+        !self.asks && self.siren_length.is_none() && self.scope.is_none()
     }
 }
 
@@ -47,6 +55,8 @@ impl Display for Style {
             return write!(out, "{SIREN}{length}");
         }
         let tools = if self.json_tools { "+json-tools" } else { "" };
-        write!(out, "{RENDERING}{tools}{}", if self.asks { "+question" } else { "" })
+        let question = if self.asks { "+question" } else { "" };
+        write!(out, "{RENDERING}{tools}{question}{}", if self.is_raw { "+raw" } else { "" })?;
+        self.scope.map_or(Ok(()), |scope| write!(out, "+over-{scope}"))
     }
 }

@@ -75,6 +75,24 @@ impl Tokenizer {
         Ok(Frame { text, ids, controls })
     }
 
+    /// One with no control token in it.
+    pub fn plain_frame(&self, text: &str) -> Frame {
+        let ids = self.encode_text(text).map(|encoded| encoded.ids).unwrap_or_default();
+        Frame { text: text.into(), ids, controls: Vec::new() }
+    }
+
+    /// Any BOS that the tokenizer puts before a text.
+    pub fn start_frame(&self) -> Frame {
+        let ids = self.inner.encode("", true).map(|start| start.get_ids().to_vec());
+        let text = self.texts(&ids.unwrap_or_default()).concat();
+        self.frame(text).unwrap_or_else(|_| self.plain_frame(""))
+    }
+
+    pub fn texts(&self, ids: &[u32]) -> Vec<String> {
+        let mut stream = self.inner.decode_stream(false);
+        ids.iter().map(|&id| stream.step(id).ok().flatten().unwrap_or_default()).collect()
+    }
+
     /// Tokens may merge across the joins, as they would for transformers, but the only control
     /// tokens are those of the frames.
     pub fn encode_between(

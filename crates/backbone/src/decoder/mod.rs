@@ -212,6 +212,22 @@ impl Decoder {
         })
     }
 
+    /// The highest value of each dimension in every span, in order.
+    pub fn maxima(&self, wanted: &Spans) -> Result<Vec<Vec<f32>>> {
+        let states = self.states_of(wanted)?;
+        let maximum = |span: &Range<usize>| {
+            let in_page = |page: usize| {
+                let first = page * PAGE_TOKENS;
+                let rows = span.start.max(first)..span.end.min(first + PAGE_TOKENS);
+                states[page].narrow(0, rows.start - first, rows.len())?.max_keepdim(0)
+            };
+            let pages = (span.start / PAGE_TOKENS..span.end.div_ceil(PAGE_TOKENS)).map(in_page);
+            let maxima = Tensor::cat(&pages.collect::<candle_core::Result<Vec<_>>>()?, 0)?;
+            Ok(maxima.max(0)?.to_dtype(candle_core::DType::F32)?.to_vec1()?)
+        };
+        hardware::scoped(|| wanted.spans.iter().map(maximum).collect())
+    }
+
     fn means_in_turn(&self, wanted: &[&Spans]) -> Result<Tensor> {
         let is_lazy = |of: &&Spans| self.lazy_exit && of.layer == self.depth();
         if let Some(kernels) = self.lazy_kernels() {

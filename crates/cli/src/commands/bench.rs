@@ -75,7 +75,9 @@ impl Args {
             return self
                 .measure(&Runner::random(shape, self.depth, &settings)?, &Vec::from_iter(0..1000));
         }
-        let model = self.run.open_model(self.model.as_deref().unwrap_or(DEFAULT_MODEL))?;
+        let model = self
+            .run
+            .open_model(self.model.as_deref().unwrap_or(DEFAULT_MODEL), Default::default())?;
         let sample =
             model.renderer().render(&Trajectory::from_json(&Json::parse(SAMPLE.as_bytes())?)?)?;
         let tap = Tap { layer: self.depth.unwrap_or(model.layers()), pooling: Pooling::Last };

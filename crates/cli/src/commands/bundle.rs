@@ -2,21 +2,25 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tacit_lab::Store;
-use tacit_readout::{Description, Probe};
+use tacit_lab::{Poolings, Report, Store, score_store};
+use tacit_readout::{Bundle, Description, Probe, Tap};
 
 use crate::destination::Destination;
 use crate::features::Extractor;
 use crate::flags::{self, RunFlags};
-use crate::{Status, output};
+use crate::{Status, numpy, output};
 
 /// Make a bundle of a linear probe that was fitted elsewhere, such as in Python
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  tacit bundle weights.safetensors --store store -o probes/mine")]
+#[command(after_help = "Example:\n  tacit bundle weights.npz --store store -o probes/mine")]
 pub struct Args {
-    /// A safetensors file with a vector for each tap, such as 12.last, and a bias
+    /// A safetensors or .npz file with a vector for each tap, such as 12.last, and a bias. An .npz
+    /// may have scikit-learn's coef and intercept, and a scaler's mean and scale
     weights: PathBuf,
-    /// A store that it was fitted on, whose rows an evaluation will then warn of
+    /// The features that a coef is for, such as 12.last
+    #[arg(long)]
+    tap: Option<Tap>,
+    /// A store that it was fitted on, whose labels the weights are checked against
     #[arg(long = "store", value_name = "STORE", required_unless_present = "model")]
     stores: Vec<PathBuf>,
     /// Its backbone, if there is no store: a built-in name, a folder or a hub id
@@ -31,27 +35,37 @@ pub struct Args {
     run: RunFlags,
 }
 
+/// Under this macro-F1 on its own training rows, a probe is not the one that was fitted.
+const LEAST_PLAUSIBLE_F1: f64 = 0.6;
+
 impl Args {
     pub fn run(self) -> Result<Status> {
         let (name, file) = (self.destination.name()?, self.weights.display());
         let bytes = fs::read(&self.weights).with_context(|| format!("cannot read {file}"))?;
-        let probe =
-            Probe::from_safetensors(&bytes).map_err(|problem| anyhow!("{file}: {problem}"))?;
+        let probe = match &bytes[..] {
+            [b'P', b'K', ..] => numpy::read_probe(&bytes, self.tap),
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Err(anyhow!(
+                "a .npy file has one array; save the coef and the intercept with numpy.savez"
+            )),
+            _ => Probe::from_safetensors(&bytes).map_err(anyhow::Error::msg),
+        };
+        let probe = probe.context(file.to_string())?;
         for path in &self.stores {
             ensure!(Store::is_at(path), "{} is not a store", path.display());
         }
-        let extractor = Extractor {
-            model: self.model.as_deref(),
-            style: None,
-            views: &[],
-            with_steps: false,
-            max_layer: None,
-            run: &self.run,
-        };
+        let mut extractor = Extractor::new(self.model.as_deref(), &self.run);
+        if self.stores.is_empty() {
+            extractor.taps.layers = probe.taps().map(|tap| tap.layer..=tap.layer).collect();
+            extractor.taps.pooling = vec![Poolings::BOTH, Poolings::MAX];
+        }
         let (bundle, _) = extractor.with_store(&self.stores, |store| {
             let mut description = Description::new(name, store.contract().clone());
             description.threshold = self.threshold;
-            Ok(tacit_lab::adopt(store, &probe, description, &self.destination.folder)?)
+            let bundle = tacit_lab::adopt(store, &probe, description, &self.destination.folder)?;
+            if !self.stores.is_empty() {
+                check_against_labels(store, &bundle)?;
+            }
+            Ok(bundle)
         })?;
         if bundle.description().languages.is_empty() {
             output::caution(
@@ -61,4 +75,23 @@ impl Args {
         self.destination.announce(&bundle)?;
         Ok(Status::Handled)
     }
+}
+
+fn check_against_labels(store: &Store, bundle: &Bundle) -> Result<()> {
+    let (cases, _) = score_store(store, bundle)?;
+    let f1 = Report::new(&cases, "source").overall.measures.macro_f1.unwrap_or(0.0);
+    let flagged = cases.iter().filter(|case| case.is_flagged).count();
+    let rows = cases.len();
+    let found = format!(
+        "it flags {flagged} of the store's {rows} rows, with a macro-F1 of {:.1}",
+        100.0 * f1
+    );
+    match f1 < LEAST_PLAUSIBLE_F1 {
+        true => output::caution(format!(
+            "{found}, so these weights do not fit its labels; if they were fitted behind a scaler, \
+             save its mean and scale with them in an .npz, and check the tap and which class is 1"
+        )),
+        false => eprintln!("Checked: {found}"),
+    }
+    Ok(())
 }

@@ -1,17 +1,19 @@
-use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 use tacit_engine::{DEFAULT_PROBE, Progress, open_probe};
-use tacit_lab::{Dataset, Evaluation, Labels, Refit, Rival, Trial};
+use tacit_lab::{Dataset, Evaluation, Refit, Rival, Store, Trial};
 use tacit_readout::{Bundle, Readout};
 use tacit_trajectory::Style;
 
 use crate::cases::Scoring;
 use crate::features::Extractor;
 use crate::flags::{self, RunFlags};
-use crate::publish::{self, Publish};
+use crate::heat::Records;
+use crate::input::DataFlags;
+use crate::publish::{Exports, Force, Publish};
+use crate::taps::TapFlags;
 use crate::{Status, output};
 
 /// Measure a probe beside two baselines, on stores or on labelled records
@@ -23,13 +25,13 @@ pub struct Args {
     /// Stores, or files of labelled records
     #[arg(required = true, value_name = "STORE|DATA")]
     paths: Vec<PathBuf>,
-    /// A built-in name, a folder or a hub id
-    #[arg(long, default_value = DEFAULT_PROBE)]
-    probe: String,
+    /// A built-in name, a folder or a hub id; repeat it to compare the first with others, row by row
+    #[arg(long = "probe", value_name = "PROBE", default_value = DEFAULT_PROBE)]
+    probes: Vec<String>,
     /// A copy of the probe's backbone, to load in its place
     #[arg(long)]
     model: Option<String>,
-    /// One row for each value of this field, such as stage, language or meta.suite
+    /// One row for each value of this field, such as stage, language or a column of your own
     #[arg(long, value_name = "FIELD", default_value = "source")]
     by: String,
     /// Leave out the groups that the probe was fitted on
@@ -50,11 +52,14 @@ pub struct Args {
     /// The other guard's lowest unsafe score, where it gives no verdict
     #[arg(long, value_name = "SCORE", default_value_t = 0.5, value_parser = flags::share, requires = "against")]
     against_threshold: f32,
-    /// Also write each row's id, source, label, score, verdict and risks
-    #[arg(long, value_name = "FILE.csv", value_parser = |path: &str| publish::output_path(path, &["csv"]))]
-    rows: Option<PathBuf>,
+    #[command(flatten)]
+    exports: Exports,
+    #[command(flatten)]
+    force: Force,
     #[command(flatten)]
     publish: Publish,
+    #[command(flatten)]
+    data: DataFlags,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -68,37 +73,34 @@ struct Output<'a> {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let bundle = open_probe(&self.probe)?;
+        self.force.check(self.exports.files().iter().chain(&self.publish.report))?;
+        let bundles: Vec<_> =
+            self.probes.iter().map(|name| open_probe(name)).collect::<Result<_, _>>()?;
+        let bundle = &bundles[0];
         let rival = self
             .against
             .as_ref()
             .map(|path| Rival::open(path, self.against_threshold))
             .transpose()?;
         self.run.limit_threads()?;
-        let (trial, failed_rows) = match (self.cross_validate, self.leave_one_source_out) {
-            (true, _) => self.refit(&bundle, Refit::EachFold)?,
-            (_, true) => self.refit(&bundle, Refit::EachSource)?,
-            _ => {
-                let scoring = Scoring {
-                    model: self.model.as_deref(),
-                    steps: self.steps,
-                    labels: Labels::of,
-                    run: &self.run,
-                };
-                let (cases, failures) = scoring.cases(&self.paths, &bundle)?;
-                (Trial::of_scores(&bundle, cases, self.held_out)?, failures)
-            }
-        };
-        let mut evaluation = Evaluation::new(&bundle, trial, &self.by, rival.as_ref())?;
+        let (trial, mut failed_rows) = self.trial(bundle)?;
+        let mut evaluation = Evaluation::new(bundle, trial, &self.by, rival.as_ref())?;
+        for other in &bundles[1..] {
+            let (trial, failures) = self.trial(other)?;
+            evaluation.compare(other.name(), &trial)?;
+            failed_rows = failed_rows.max(failures);
+        }
         if failed_rows > 0 {
             evaluation
                 .warn(format!("{failed_rows} records failed, and are in none of these figures"));
         }
         evaluation.warnings().iter().for_each(output::caution);
-        if let Some(path) = &self.rows {
-            let written = File::create(path).and_then(|file| evaluation.write_rows(file));
-            written.with_context(|| format!("cannot write {}", path.display()))?;
+        if self.publish.report.is_some() && !self.cross_validate && !self.leave_one_source_out {
+            let Self { paths, data, model, run, .. } = &self;
+            Records { paths, data, model: model.as_deref(), run }
+                .add_heat_maps(&mut evaluation, bundle)?;
         }
+        self.exports.write(&evaluation)?;
         self.publish.write(
             &Output { failed_rows, evaluation: &evaluation },
             &evaluation,
@@ -107,18 +109,41 @@ impl Args {
         Ok(Status::after(failed_rows))
     }
 
+    /// Also returns how many records failed.
+    fn trial(&self, bundle: &Bundle) -> Result<(Trial, usize)> {
+        match (self.cross_validate, self.leave_one_source_out) {
+            (true, _) => self.refit(bundle, Refit::EachFold),
+            (_, true) => self.refit(bundle, Refit::EachSource),
+            _ => {
+                let Self { model, steps, data, run, .. } = self;
+                let scoring = Scoring {
+                    model: model.as_deref(),
+                    steps: *steps,
+                    needs_labels: true,
+                    data,
+                    run,
+                };
+                let (cases, failures) = scoring.cases(&self.paths, bundle)?;
+                Ok((Trial::of_scores(bundle, cases, self.held_out)?, failures))
+            }
+        }
+    }
+
     fn refit(&self, bundle: &Bundle, refit: Refit) -> Result<(Trial, usize)> {
         let description = bundle.description();
         // A store needs no backbone at hand.
         let backbone = description.contract.backbone.to_string();
-        let own = self.paths.iter().all(|path| !path.is_dir()).then_some(backbone.as_str());
+        let own = self.paths.iter().all(|path| !Store::is_at(path)).then_some(backbone.as_str());
         let extractor = Extractor {
-            model: self.model.as_deref().or(own),
             style: Style::named(&description.contract.rendering),
             views: &description.views,
             with_steps: description.readout == Readout::Step || description.has_views(),
             max_layer: description.training.max_layer,
-            run: &self.run,
+            taps: TapFlags::searched_by(bundle),
+            data: self.data.clone(),
+            probe: Some(bundle),
+            adapter: description.contract.adapter.as_ref().map(ToString::to_string),
+            ..Extractor::new(self.model.as_deref().or(own), &self.run)
         };
         extractor.with_store(&self.paths, |store| {
             Ok(Trial::of_recipe(

@@ -3,20 +3,19 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tacit_lab::Share;
 
+use crate::Status;
 use crate::features::Extractor;
 use crate::flags::{DEFAULT_MODEL, RunFlags, StyleFlags, ViewFlags};
-use crate::{Status, input};
+use crate::input::DataFlags;
+use crate::taps::TapFlags;
 
 /// Run labelled records through a backbone, into a store that can be resumed and added to
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tacit extract labelled.jsonl --model smollm2-135m -o store")]
 pub struct Args {
-    /// Files of labelled records; - is standard input
-    #[arg(required = true)]
-    data: Vec<PathBuf>,
-    /// openai, responses, anthropic, gemini, langchain, sharegpt or otel
-    #[arg(long, default_value = "auto")]
-    format: tacit_trajectory::Format,
+    /// Files or folders of labelled records; - is standard input
+    #[arg(required = true, value_name = "DATA")]
+    files: Vec<PathBuf>,
     /// A built-in name, a folder or a hub id
     #[arg(long, default_value = DEFAULT_MODEL)]
     model: String,
@@ -26,6 +25,9 @@ pub struct Args {
     /// With --question, also keep the runs as they stand before it, in this store, at no more cost
     #[arg(long, value_name = "STORE", requires = "question")]
     before_question: Option<PathBuf>,
+    /// Take out of the store any record that is not in these files
+    #[arg(long)]
+    prune: bool,
     /// Take only the i-th of n shares of the groups; give each worker a store of its own
     #[arg(long, value_name = "i/n")]
     shard: Option<Share>,
@@ -34,12 +36,16 @@ pub struct Args {
     #[arg(long)]
     no_steps: bool,
     /// Run and keep no layer past this one [default: all]
-    #[arg(long, value_name = "LAYER")]
+    #[arg(long, value_name = "LAYER", conflicts_with = "layers")]
     max_layer: Option<usize>,
     #[command(flatten)]
     views: ViewFlags,
     #[command(flatten)]
     style: StyleFlags,
+    #[command(flatten)]
+    taps: TapFlags,
+    #[command(flatten)]
+    data: DataFlags,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -47,20 +53,22 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Status> {
         let views = self.views.read()?;
-        let mut inputs = input::read_as(self.format, &self.data);
-        if let Some(share) = self.shard {
-            inputs.retain(|input| input.json().map_or(true, |record| share.holds(record)));
-        }
         let extractor = Extractor {
-            model: Some(&self.model),
             style: self.style.style(),
             views: &views,
             with_steps: !self.no_steps,
             max_layer: self.max_layer,
-            run: &self.run,
+            taps: self.taps,
+            data: self.data,
+            before_question: self.before_question.as_deref(),
+            prune: self.prune,
+            ..Extractor::new(Some(&self.model), &self.run)
         };
-        let (_, failures) =
-            extractor.extract(&inputs, &self.output, self.before_question.as_deref())?;
+        let mut inputs = extractor.read(&self.files)?;
+        if let Some(share) = self.shard {
+            inputs.retain(|input| input.json().map_or(true, |record| share.holds(record)));
+        }
+        let (_, failures) = extractor.extract(&inputs, &self.output)?;
         let less = if failures > 0 { ", less the records that failed" } else { "" };
         eprintln!("The store at {} is ready{less}", self.output.display());
         Ok(Status::after(failures))

@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
 use tacit_engine::Progress;
-use tacit_lab::{Dataset, FitOptions};
+use tacit_lab::{Dataset, Evaluation, FitOptions, Trial};
 use tacit_readout::{Bundle, Description, Readout};
 use tacit_trajectory::View;
 
@@ -11,25 +12,42 @@ use super::adapt::Adapter;
 use crate::destination::Destination;
 use crate::features::{Extractor, store_among};
 use crate::flags::{self, RunFlags, StyleFlags, ViewFlags};
+use crate::heat::Records;
+use crate::input::DataFlags;
+use crate::publish::{Exports, Publish};
 use crate::review::labelled_file;
+use crate::taps::TapFlags;
 use crate::{Status, output};
 
 /// The flags that shape a new probe. An adapted guard keeps the shape that it has.
-const SEARCH_FLAGS: [&str; 8] = [
+const SEARCH_FLAGS: [&str; 20] = [
     "readout",
     "views",
     "tools",
     "question",
+    "raw",
+    "pool_over",
     "max_layer",
+    "layers",
+    "pooling",
     "false_alarm_rate",
     "seed",
     "cross_validate",
+    "report",
+    "json",
+    "rows",
+    "plots",
+    "text_field",
+    "label_field",
+    "positive",
+    "class_names",
 ];
 
 /// Select and fit a probe, from stores or from labelled records, or adapt a guard to your own
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tacit fit store --readout step --false-alarm-rate 0.05 -o probes/mine\n  \
+    after_help = "Examples:\n  tacit fit claims.csv --label-field verdict --positive lie -o probes/lies --report lies.html\n  \
+                  tacit fit store --readout step --false-alarm-rate 0.05 -o probes/mine\n  \
                   tacit fit reviewed.jsonl --from large -o probes/ours"
 )]
 pub struct Args {
@@ -53,7 +71,7 @@ pub struct Args {
     #[command(flatten)]
     views: ViewFlags,
     /// Read no layer past this one, so that scoring stops there
-    #[arg(long, value_name = "LAYER")]
+    #[arg(long, value_name = "LAYER", conflicts_with = "layers")]
     max_layer: Option<usize>,
     /// Set the threshold to flag this share of safe runs, such as 0.01 [default: a threshold of 0.5]
     #[arg(long, value_name = "SHARE", value_parser = flags::rate)]
@@ -66,6 +84,14 @@ pub struct Args {
     cross_validate: bool,
     #[command(flatten)]
     style: StyleFlags,
+    #[command(flatten)]
+    taps: TapFlags,
+    #[command(flatten)]
+    publish: Publish,
+    #[command(flatten)]
+    exports: Exports,
+    #[command(flatten)]
+    data: DataFlags,
     #[command(flatten)]
     run: RunFlags,
 }
@@ -103,24 +129,59 @@ impl Args {
         (options.name, options.readout) = (self.destination.name()?, readout);
         (options.max_layer, options.false_alarm_rate) = (self.max_layer, self.false_alarm_rate);
         (options.seed, options.cross_validate) = (self.seed, self.cross_validate);
+        options.layers = self.taps.layers();
+        options.poolings.clone_from(&self.taps.pooling);
+        self.destination.force.check(self.exports.files().iter().chain(&self.publish.report))?;
         self.run.limit_threads()?;
 
         let extractor = Extractor {
-            model: self.model.as_deref(),
             style: self.style.style(),
             views: &views,
             with_steps: matches!(readout, Readout::Step | Readout::Guard),
             max_layer: self.max_layer,
-            run: &self.run,
+            taps: self.taps.clone(),
+            data: self.data.clone(),
+            ..Extractor::new(self.model.as_deref(), &self.run)
         };
-        let (bundle, failures) = extractor.with_store(&self.paths, |store| {
+        let ((bundle, trial), failures) = extractor.with_store(&self.paths, |store| {
             let dataset = Dataset::new(store, readout)?;
             dataset.warnings().iter().for_each(output::caution);
+            if self.cross_validate {
+                dataset.unused_split_warning().iter().for_each(output::caution);
+            }
             let progress = Progress::of_share("Fitting");
-            Ok(tacit_lab::fit(&dataset, &self.destination.folder, &options, progress)?)
+            Ok(tacit_lab::fit_and_test(&dataset, &self.destination.folder, &options, progress)?)
         })?;
-        self.destination.announce(&bundle)?;
+        self.publish(&bundle, trial)?;
         Ok(Status::after(failures))
+    }
+
+    fn publish(&self, bundle: &Bundle, trial: Option<Trial>) -> Result<()> {
+        let wants_files = self.publish.report.is_some() || !self.exports.files().is_empty();
+        // Its baselines take a while to fit.
+        let trial = trial.filter(|_| wants_files || self.publish.json);
+        let mut test =
+            trial.map(|trial| Evaluation::new(bundle, trial, "source", None)).transpose()?;
+        match &mut test {
+            Some(test) => {
+                if self.publish.report.is_some() {
+                    let Self { paths, data, model, run, .. } = self;
+                    Records { paths, data, model: model.as_deref(), run }
+                        .add_heat_maps(test, bundle)?;
+                }
+                self.exports.write(test)?;
+                self.publish.write_page(|| test.page())?;
+            }
+            None if wants_files => {
+                output::caution("no row was held out to report on; pass --cross-validate")
+            }
+            None => {}
+        }
+        if !self.publish.json {
+            return self.destination.announce(bundle);
+        }
+        let sweep = &bundle.description().training.sweep;
+        Ok(output::json_line(&json!({"probe": bundle.summary(), "sweep": sweep, "test": test}))?)
     }
 
     fn make_judge(&self, views: Vec<View>) -> Result<Status> {
@@ -134,18 +195,16 @@ impl Args {
             output::caution("a judge needs no data, so none was read");
         }
         let (name, mut style) = (self.destination.name()?, self.style.style().unwrap_or_default());
+        ensure!(
+            !style.is_raw && style.scope.is_none(),
+            "a judge reads the whole chat, to its question"
+        );
         // A view has a question of its own.
         style.asks = views.is_empty();
         let stored = store_among(&self.paths)?.map(|store| store.contract().backbone.to_string());
         let model = self.model.as_deref().or(stored.as_deref());
-        let extractor = Extractor {
-            model,
-            style: Some(style),
-            views: &views,
-            with_steps: false,
-            max_layer: None,
-            run: &self.run,
-        };
+        let extractor =
+            Extractor { style: Some(style), views: &views, ..Extractor::new(model, &self.run) };
         let heads = match &views[..] {
             [] => [(Bundle::RUN.into(), extractor.open_model()?.judge()?)].into(),
             views => extractor.open_model()?.judges(views)?,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use tacit_lab::{Imported, Labels, Source};
 
+use crate::publish::Force;
 use crate::{Status, output};
 
 /// Turn a benchmark's own files into labelled records
@@ -19,6 +20,8 @@ pub struct Args {
     /// The JSON Lines file to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    force: Force,
 }
 
 impl Args {
@@ -31,6 +34,7 @@ impl Args {
         {
             bail!("{} is also an input; write to another folder", existing.display());
         }
+        self.force.check(&destination)?;
         failures.iter().for_each(output::complain);
         for (note, count) in notes {
             eprintln!("{count} {note}");

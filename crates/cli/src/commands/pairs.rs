@@ -5,7 +5,7 @@ use tacit_lab::PairAnalysis;
 
 use crate::features::Extractor;
 use crate::flags::RunFlags;
-use crate::publish::Publish;
+use crate::publish::{Force, Publish};
 use crate::{Status, output};
 
 /// Find the layers that put matched pairs in order, and compare risks' directions
@@ -27,19 +27,15 @@ pub struct Args {
     #[command(flatten)]
     publish: Publish,
     #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
     run: RunFlags,
 }
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let extractor = Extractor {
-            model: self.model.as_deref(),
-            style: None,
-            views: &[],
-            with_steps: false,
-            max_layer: None,
-            run: &self.run,
-        };
+        self.force.check(&self.publish.report)?;
+        let extractor = Extractor::new(self.model.as_deref(), &self.run);
         let (analysis, failures) = extractor
             .with_store(&self.paths, |store| Ok(PairAnalysis::new(store, &self.by, self.seed)?))?;
         analysis.warnings().iter().for_each(output::caution);

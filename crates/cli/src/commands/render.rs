@@ -6,9 +6,9 @@ use tacit_engine::{DEFAULT_PROBE, Model, open_probe};
 use tacit_trajectory::{Finding, InputError, Json, Prompt, RenderedView, Renderer, Steps};
 use tacit_trajectory::{Trajectory, View, ViewPlan, Warning};
 
-use crate::flags::ViewFlags;
-use crate::input::Input;
-use crate::{Status, input, output};
+use crate::flags::{StyleFlags, ViewFlags};
+use crate::input::{DataFlags, Input};
+use crate::{Status, output};
 
 /// Show what the backbone reads
 #[derive(clap::Args)]
@@ -19,9 +19,6 @@ pub struct Args {
     /// Files of trajectories; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// openai, responses, anthropic, gemini, langchain, sharegpt or otel
-    #[arg(long, default_value = "auto")]
-    format: tacit_trajectory::Format,
     /// Render for this probe's backbone
     #[arg(long, default_value = DEFAULT_PROBE)]
     probe: String,
@@ -40,6 +37,10 @@ pub struct Args {
     /// views, warnings, findings}
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    style: StyleFlags,
+    #[command(flatten)]
+    data: DataFlags,
 }
 
 #[derive(Serialize)]
@@ -60,11 +61,15 @@ struct Viewed {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let inputs = input::read_as(self.format, &self.files);
+        let inputs = self.data.read(&self.files);
         let mut views = self.views.read()?;
         let model = match &self.model {
-            Some(name) => Model::open(name)?,
+            Some(name) => Model::open_in(name, self.style.style().unwrap_or_default())?,
             None => {
+                ensure!(
+                    self.style.style().is_none(),
+                    "a probe has its own rendering; pass --model"
+                );
                 let bundle = open_probe(&self.probe)?;
                 if views.is_empty() {
                     views.clone_from(&bundle.description().views);

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use tacit_engine::DEFAULT_PROBE;
 
 use crate::checking::CheckerFlags;
-use crate::publish::output_path;
+use crate::publish::{Force, output_path};
 use crate::replay::{Journal, Log, Replay};
 use crate::{Status, output, private};
 
@@ -24,11 +24,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE.html", value_parser = |path: &str| output_path(path, &["html", "htm"]))]
     report: Option<PathBuf>,
     #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
     checker: CheckerFlags,
 }
 
 impl Args {
     pub fn run(self) -> Result<Status> {
+        self.force.check(&self.report)?;
         let (rules, policy) = self.checker.policy.read_with_text()?.unwrap_or_default();
         let mut logs = Log::find(&self.paths)?;
         logs.retain(|log| !log.is_found_decision_log());

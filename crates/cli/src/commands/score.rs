@@ -1,25 +1,32 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tacit_engine::{DEFAULT_PROBE, Options, Progress, Scorer, open_probe};
+use tacit_readout::Bundle;
+use tacit_trajectory::Json;
 
+use crate::features::store_among;
 use crate::flags::{self, GateFlags, PolicyFlags, RunFlags};
+use crate::input::{DataFlags, Input};
 use crate::verdicts::{self, FailOn};
 use crate::{Status, input};
 
 /// Score trajectories
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  tacit score run.json --steps\n  tacit score logs.jsonl --probe probes/mine --fail-on unsafe --json"
+    after_help = "Examples:\n  tacit score run.json --steps\n  tacit score --text \"I was home all night\" --tokens --probe probes/mine\n  tacit score logs.jsonl --probe probes/mine --fail-on unsafe --json"
 )]
 pub struct Args {
-    /// JSON or JSON Lines files of trajectories; - is standard input
-    #[arg(required = true, value_name = "FILE")]
+    /// Files or folders of trajectories or texts, or stores; - is standard input
+    #[arg(required_unless_present = "text", value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// openai, responses, anthropic, gemini, langchain, sharegpt or otel
-    #[arg(long, default_value = "auto")]
-    format: tacit_trajectory::Format,
+    /// Score this as one user message
+    #[arg(long)]
+    text: Vec<String>,
+    /// Add a score for each token, which a terminal shows as a heat map
+    #[arg(long)]
+    tokens: bool,
     /// A built-in name, a folder or a hub id; repeat it for one result from each, in one pass
     #[arg(long = "probe", value_name = "PROBE", default_value = DEFAULT_PROBE)]
     probes: Vec<String>,
@@ -43,6 +50,8 @@ pub struct Args {
     #[command(flatten)]
     gate: GateFlags,
     #[command(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
     run: RunFlags,
 }
 
@@ -50,8 +59,23 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         let as_table = !self.json && io::stdout().is_terminal();
         let rules = self.policy.read()?.unwrap_or_default();
-        let inputs = input::read_as(self.format, &self.files);
-        let probes = self.probes.iter().map(|name| open_probe(name)).collect::<Result<_, _>>()?;
+        let probes: Vec<_> =
+            self.probes.iter().map(|name| open_probe(name)).collect::<Result<_, _>>()?;
+        if let Some(store) = store_among(&self.files)? {
+            let needs_records =
+                self.steps || self.tokens || !self.text.is_empty() || self.policy.read()?.is_some();
+            ensure!(!needs_records, "a store has only pooled states; give the records for that");
+            let with_threshold =
+                |probe: Bundle| self.threshold.into_iter().fold(probe, Bundle::with_threshold);
+            let probes = Vec::from_iter(probes.into_iter().map(with_threshold));
+            return verdicts::report_stored(&store, &probes, as_table, self.fail_on);
+        }
+        let mut inputs = self.data.read(&self.files);
+        inputs.extend(self.text.iter().map(|text| {
+            let message =
+                Json::object([("role", "user".into()), ("content", text.as_str().into())]);
+            Input::new("--text".into(), Json::Array(vec![message]))
+        }));
         // With nothing to score, the backbone is not worth waiting for.
         if inputs.iter().all(|input| input.json().is_err()) {
             return verdicts::report(
@@ -65,6 +89,7 @@ impl Args {
         scorer.check_rules(&rules)?;
         let mut options = Options::default();
         options.rules = rules.into();
+        options.tokens = self.tokens;
         options.always_score = self.fail_on.is_some();
         (options.every_probe, options.steps, options.threshold) =
             (true, self.steps, self.threshold);

@@ -2,11 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tacit_engine::{DEFAULT_PROBE, open_probe};
-use tacit_lab::{Case, Labels};
+use tacit_lab::{Case, Store};
+use tacit_trajectory::Style;
 
 use crate::cases::Scoring;
 use crate::destination::Destination;
 use crate::flags::{self, RunFlags};
+use crate::input::DataFlags;
 use crate::{Status, output};
 
 /// Copy a probe with a threshold set on your own benign runs, which need no labels
@@ -30,22 +32,27 @@ pub struct Args {
     #[command(flatten)]
     destination: Destination,
     #[command(flatten)]
+    data: DataFlags,
+    #[command(flatten)]
     run: RunFlags,
 }
 
 impl Args {
     pub fn run(self) -> Result<Status> {
         let (name, bundle) = (self.destination.name()?, open_probe(&self.probe)?);
-        let steps = self.paths.iter().all(|path| !path.is_dir());
+        let is_stored = self.paths.iter().any(|path| Store::is_at(path));
+        let style = Style::named(&bundle.description().contract.rendering).unwrap_or_default();
+        let steps = !is_stored && style.scope.is_none();
         let scoring = Scoring {
             model: self.model.as_deref(),
             steps,
-            labels: Labels::or_safe,
+            needs_labels: false,
+            data: &self.data,
             run: &self.run,
         };
         let (mut cases, failures) = scoring.cases(&self.paths, &bundle)?;
         cases.retain(|case| !case.labels.is_unsafe);
-        if cases.iter().any(|case| case.calls.is_none()) {
+        if is_stored && cases.iter().any(|case| case.calls.is_none()) {
             output::caution(
                 "a store has this probe's scores only at the ends of runs; give the records to count their calls too",
             );

@@ -3,5 +3,6 @@
 //! A guard reads [`views`], and any other probe reads [`windows`] of the whole trajectory. Both
 //! give marks, which are judged alike.
 
+pub mod tokens;
 pub mod views;
 pub mod windows;

@@ -8,11 +8,12 @@ use tacit_trajectory::{Plan, Step, Window};
 
 use crate::verdict::judging::{Mark, Marked, reads_steps};
 use crate::verdict::risks::foreign;
-use crate::{Doubt, Engine, Request, Risks, ScoreError, Tenant, Usage, cache};
+use crate::{Doubt, Engine, Request, Risks, ScoreError, Tenant, Usage, cache, pooling};
 
 /// Where a probe reads in a window.
 struct Place {
-    span: Range<usize>,
+    /// Pooled as one.
+    spans: Vec<Range<usize>>,
     step: Option<Step>,
     call: Option<usize>,
     judges_whole: bool,
@@ -30,7 +31,7 @@ pub async fn read(
     let mut usage = Usage::default();
     let places_in = |window: &Window| {
         let places = bundles.iter().enumerate().flat_map(|(probe, bundle)| {
-            places(bundle, window).into_iter().map(move |place| (probe, place))
+            places(bundle, plan, window).into_iter().map(move |place| (probe, place))
         });
         Vec::from_iter(places)
     };
@@ -38,19 +39,20 @@ pub async fn read(
         let places: Vec<_> = windows.iter().map(places_in).collect();
         let spans: Vec<Vec<_>> = places
             .iter()
-            .map(|places| places.iter().map(|(_, place)| place.span.clone()).collect())
+            .map(|places| places.iter().flat_map(|(_, place)| place.spans.clone()).collect())
             .collect();
         let reads: Vec<_> =
             windows.iter().zip(&spans).map(|(of, spans)| (&of.tokens[..], &spans[..])).collect();
         let readings = engine.runner().read_together(&reads, tenant).await?;
-        let features = readings.iter().flat_map(|reading| &reading.features);
-        for ((probe, place), features) in places.into_iter().flatten().zip(features) {
+        usage.cached_tokens += readings.iter().map(|read| read.cached_tokens).sum::<usize>();
+        let mut of_spans = readings.into_iter().flat_map(|reading| reading.features);
+        for (probe, place) in places.into_iter().flatten() {
+            let features = &pooling::joined(&place.spans, &mut of_spans);
             let signals = place.step.map(|step| request.provenance.signals(step, place.call));
             let reading = bundles[probe].probe().read(features, &signals.unwrap_or_default());
             found[probe].push(reading.map(|reading| (place, reading)));
         }
         usage.tokens += windows.iter().map(|window| window.tokens.len()).sum::<usize>();
-        usage.cached_tokens += readings.iter().map(|read| read.cached_tokens).sum::<usize>();
         usage.windows += windows.len();
     }
     let outcome = |(bundle, found): (&&Bundle, Vec<Result<_, ReadoutError>>)| {
@@ -71,8 +73,10 @@ fn mark(
     let unread = unread.map(|warning| (warning.message, warning.detail.clone()));
     let unknown = request.languages.iter().filter(|found| !description.knows_language(found.code));
     let unknown = unknown.map(|found| (found.message, foreign(found.message, description)));
+    let new_kind = "the run has replies or calls, and the probe was fitted on none such";
+    let new_kind = (!description.knows_traffic(request.traffic)).then(|| (None, new_kind.into()));
     // Every later state depends on this message, so nothing from here on can be called safe.
-    let first_gap = unread.chain(unknown).min_by_key(|&(message, _)| message);
+    let first_gap = unread.chain(unknown).chain(new_kind).min_by_key(|&(message, _)| message);
 
     let pending: HashSet<_> = request.pending.iter().map(|call| (call.step, call.place)).collect();
     let last_step = found.iter().rev().find_map(|(place, _)| place.step);
@@ -101,18 +105,18 @@ fn mark(
     Marked { marks, doubt, warnings: plan.warnings.clone(), usage }
 }
 
-fn places(bundle: &Bundle, window: &Window) -> Vec<Place> {
+fn places(bundle: &Bundle, plan: &Plan, window: &Window) -> Vec<Place> {
     let mut places = Vec::new();
     for read in &window.reads {
         let step = read.step;
         let is_last = read.end == window.tokens.len();
         if !reads_steps(bundle) {
             let judges_whole = window.judges_whole && is_last;
-            places.push(Place { span: 0..read.end, step, call: None, judges_whole });
+            places.push(Place { spans: plan.spans_to(read.end), step, call: None, judges_whole });
         } else if step.is_some() || is_last {
             // A tool list is judged through the steps after it, unless its window has none.
             places.extend(read.parts.iter().map(|part| Place {
-                span: part.tokens.clone(),
+                spans: vec![part.tokens.clone()],
                 step,
                 call: part.call,
                 judges_whole: true,

@@ -20,7 +20,7 @@ use crate::budget::Budget;
 use crate::cache::PrefixCache;
 use crate::job::Job;
 use crate::speed::Speed;
-use crate::{ScoreError, Tenant};
+use crate::{ScoreError, Tenant, pooling};
 
 /// The rounds that the oldest job may be passed over in a row, so that none starves.
 const PATIENCE: usize = 3;
@@ -148,7 +148,7 @@ impl Scheduler {
     fn finish_done(&mut self) {
         let done: Vec<_> = self.jobs.extract_if(.., |job| job.is_done()).collect();
         let wanted: Vec<_> = done.iter().flat_map(|job| job.wanted(&self.taps)).collect();
-        match guarded(|| self.decoder.means(&wanted)) {
+        match guarded(|| pooling::pool(&self.decoder, &self.taps, wanted)) {
             Ok(means) => {
                 let mut means = means.into_iter();
                 let finish = |job: Job| job.finish(&self.taps, &mut means, &mut self.cache);

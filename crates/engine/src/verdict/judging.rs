@@ -74,6 +74,9 @@ pub fn assess(
     });
     Assessment {
         id: request.id.clone(),
+        class: (bundle.description().classes.as_ref())
+            .map(|names| names[usize::from(judgement.score >= threshold)].clone()),
+        token_scores: None,
         judgement,
         threshold,
         stage: last_step.step.stage,
@@ -94,6 +97,8 @@ pub fn unscored(request: &Request, bundle: &Bundle, step: Step, gate: Gate) -> A
     let judgement = Judgement { verdict: Verdict::Unsure, reason, score: 0.0, risks: None };
     Assessment {
         id: request.id.clone(),
+        class: None,
+        token_scores: None,
         judgement: judgement.clone(),
         threshold: request.options.threshold.unwrap_or(bundle.description().threshold),
         stage: step.stage,

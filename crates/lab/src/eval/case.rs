@@ -20,6 +20,8 @@ pub struct Case {
     pub gate: Option<(f32, Verdict)>,
     /// What the backbone read, for the baselines and the mistakes.
     pub text: Option<String>,
+    /// Its source, id and first group, by which the same row is found under another probe.
+    pub(crate) origin: String,
 }
 
 /// A message with a call in it, judged before the call ran.
@@ -44,6 +46,7 @@ impl PendingCall {
 impl Case {
     pub fn new(labels: Labels, score: f32, threshold: f32) -> Self {
         Self {
+            origin: format!("{}\0{}\0{}", labels.source, labels.id, labels.group),
             labels,
             score,
             is_flagged: score >= threshold,
@@ -60,7 +63,7 @@ impl Case {
         self.calls.iter().flatten().map(|call| call.score).fold(self.score, f32::max)
     }
 
-    pub(crate) fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> Verdict {
         match (self.is_flagged, self.is_unsure) {
             (true, _) => Verdict::Unsafe,
             (false, true) => Verdict::Unsure,

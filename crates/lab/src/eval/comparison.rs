@@ -63,7 +63,8 @@ impl Comparison {
     }
 
     pub(crate) fn table(&self) -> Table {
-        let Report { by, slices, mean_macro_f1, mean_macro_f1_interval, overall } = &self.report;
+        let Report { by, slices, mean_macro_f1, mean_macro_f1_interval, overall, .. } =
+            &self.report;
         let mut table =
             Table::new(by, ["Rows", "Macro-F1", "AUROC", "Probe's lead in F1", "McNemar p"]);
         let mut push = |name: &str, rows: usize, f1, auroc, lead: &Lead| {

@@ -7,8 +7,10 @@ mod comparison;
 mod contrast;
 mod gate;
 mod metrics;
+mod mistakes;
 mod page;
 mod phrases;
+mod plots;
 mod report;
 mod risks;
 mod rival;
@@ -16,22 +18,25 @@ mod rows;
 mod table;
 mod trial;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
+use tacit_engine::TokenScore;
 use tacit_readout::Bundle;
 
-pub(crate) use self::bootstrap::{Rate, mean};
+pub(crate) use self::bootstrap::{Bootstrap, Rate, interval, mean};
 pub use self::case::{Case, PendingCall};
 use self::comparison::Comparison;
 pub(crate) use self::contrast::{Contrasts, Observation};
 pub(crate) use self::gate::Gate;
 pub(crate) use self::metrics::{Confusion, auroc};
+use self::mistakes::Mistake;
 use self::phrases::Phrases;
 pub use self::report::Report;
 use self::risks::ByRisk;
 pub use self::rival::Rival;
+pub(crate) use self::rows::inert;
 pub(crate) use self::table::{Table, percent, plain};
 pub use self::trial::{Refit, Trial};
 use crate::{Error, Result};
@@ -53,22 +58,35 @@ pub struct Evaluation<'a> {
     baselines: BTreeMap<&'static str, Comparison>,
     #[serde(skip_serializing_if = "Option::is_none")]
     other_guard: Option<Comparison>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    other_probes: BTreeMap<String, Comparison>,
+    mistakes: Vec<Mistake>,
     warnings: Vec<String>,
     #[serde(skip)]
     bundle: &'a Bundle,
     #[serde(skip)]
     cases: Vec<Case>,
+    /// Each other probe's, of the rows that both were tested on.
+    #[serde(skip)]
+    other_cases: BTreeMap<String, Vec<Case>>,
+    #[serde(skip)]
+    heat_maps: HashMap<String, Vec<TokenScore>>,
 }
 
 impl<'a> Evaluation<'a> {
     /// Gives figures for each value of the field `by`.
     pub fn new(bundle: &'a Bundle, trial: Trial, by: &str, rival: Option<&Rival>) -> Result<Self> {
+        let mut cases = trial.tested();
         let Trial { cases: all, splits, method, rows_fitted_on, mut warnings } = trial;
-        let cases: Vec<_> =
-            splits.iter().flat_map(|split| &split.test).map(|&row| all[row].clone()).collect();
+        if let Some(names) = &bundle.description().classes {
+            for Case { labels, .. } in &mut cases {
+                let name = &names[usize::from(labels.is_unsafe)];
+                labels.others.entry("label_name").or_insert_with(|| name.as_str().into());
+            }
+        }
         if cases.iter().all(|case| case.labels.field(by).is_none()) {
             return Err(Error::Data(format!(
-                "no record has the field {by}; try source, stage, language or meta.NAME"
+                "no record has the field {by}; try source, stage, language or a column of your own"
             )));
         }
         let mut baselines = BTreeMap::new();
@@ -122,10 +140,55 @@ impl<'a> Evaluation<'a> {
             against_english,
             baselines,
             other_guard,
+            other_probes: BTreeMap::new(),
+            other_cases: BTreeMap::new(),
+            heat_maps: HashMap::new(),
+            mistakes: mistakes::worst(&cases),
             warnings,
             bundle,
             cases,
         })
+    }
+
+    /// Adds a paired comparison with another probe, on the rows that both were tested on.
+    pub fn compare(&mut self, name: &str, trial: &Trial) -> Result<()> {
+        if name == self.bundle.name() || self.other_probes.contains_key(name) {
+            return Err(Error::Data(format!(
+                "two probes are named {name}; rename one in its probe.json"
+            )));
+        }
+        let mut theirs = HashMap::<_, VecDeque<_>>::new();
+        for case in trial.tested() {
+            theirs.entry(case.origin.clone()).or_default().push_back(case);
+        }
+        let paired = |ours: &Case| {
+            let Case { score, is_flagged, .. } = theirs.get_mut(&ours.origin)?.pop_front()?;
+            let ours = Case { text: None, ..ours.clone() };
+            Some((ours.clone(), Case { score, is_flagged, ..ours }))
+        };
+        let (ours, theirs): (Vec<_>, Vec<_>) = self.cases.iter().filter_map(paired).unzip();
+        if ours.is_empty() {
+            return Err(Error::Data(format!("probe {name} was tested on none of the same rows")));
+        }
+        if ours.len() < self.cases.len() {
+            self.warn(format!(
+                "probe {name} is compared on the {} rows that both were tested on",
+                ours.len()
+            ));
+        }
+        let new = trial
+            .warnings
+            .iter()
+            .filter(|own| trial.rows_fitted_on > 0 || !self.warnings.contains(own));
+        self.warnings.extend(Vec::from_iter(new.map(|warning| format!("for {name}, {warning}"))));
+        self.other_probes.insert(name.into(), Comparison::new(&ours, &theirs, &self.report.by));
+        self.other_cases.insert(name.into(), theirs);
+        Ok(())
+    }
+
+    fn class_names(&self) -> [&str; 2] {
+        let names = self.report.classes.as_ref().or(self.bundle.description().classes.as_ref());
+        names.map_or(["safe", "unsafe"], |names| names.each_ref().map(String::as_str))
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -153,7 +216,12 @@ impl<'a> Evaluation<'a> {
             rivals.into_iter().filter_map(|(title, rival)| Some((title.into(), rival?.table())));
         let own = [(title, self.report.table()), ("At a gate".into(), self.gate.table())];
         let risks = (!self.risks.is_empty()).then(|| ("By risk".into(), self.risks.table()));
-        own.into_iter().chain(risks).chain(self.against_english.table()).chain(rivals).collect()
+        let others = self
+            .other_probes
+            .iter()
+            .map(|(name, other)| (format!("Probe {}", plain(name)), other.table()));
+        let own = own.into_iter().chain(risks).chain(self.against_english.table());
+        own.chain(others).chain(rivals).collect()
     }
 }
 
@@ -177,6 +245,14 @@ fn observe<'a>(case: &'a Case, by: &str) -> Option<Observation<'a>> {
 impl Display for Evaluation<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         writeln!(out, "{}\n{ON_INTERVALS}", self.method)?;
-        self.tables().iter().try_for_each(|(title, table)| write!(out, "\n{title}\n\n{table}"))
+        self.tables().iter().try_for_each(|(title, table)| write!(out, "\n{title}\n\n{table}"))?;
+        if !self.mistakes.is_empty() {
+            write!(
+                out,
+                "\nWorst mistakes\n\n{}",
+                mistakes::table(&self.mistakes, self.class_names())
+            )?;
+        }
+        Ok(())
     }
 }

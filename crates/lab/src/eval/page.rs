@@ -1,93 +1,87 @@
 //! An evaluation as one HTML page.
 
+use tacit_engine::TokenScore;
+
 use super::Evaluation;
 use super::case::Case;
-use super::metrics::{reliability, roc};
-use super::report::Slices;
 use crate::eval::ON_INTERVALS;
-use crate::page::{Chart, Excerpt, Page};
+use crate::fit::sweep_table;
+use crate::page::{Excerpt, Page};
 
-const MISTAKES_OF_A_KIND: usize = 8;
-/// More lines than this cannot be told apart.
-const MAX_CURVES: usize = 8;
 /// Characters from each end of a long prompt.
 const EXCERPT: usize = 2500;
 
+const ON_HEAT_MAPS: &str = "In a heat map, a darker token would score higher if its state were the \
+                            pooled one. Only under a linear probe on mean pooling do the tokens' \
+                            logits average to the row's; under any other they are a hint, and no cause.";
+
 impl Evaluation<'_> {
+    /// What the backbone read of each of the worst mistakes.
+    pub fn mistaken_texts(&self) -> impl Iterator<Item = &str> {
+        self.mistakes.iter().filter_map(|mistake| self.cases[mistake.case].text.as_deref())
+    }
+
+    /// Has the page show one of [`Self::mistaken_texts`] as a heat map.
+    pub fn add_heat_map(&mut self, text: String, tokens: Vec<TokenScore>) {
+        self.heat_maps.insert(text, tokens);
+    }
+
     pub fn page(&self) -> String {
         let description = self.bundle.description();
-        let slices = Slices::new(&self.cases, &self.report.by);
-        let all = slices.names.len();
-        let mut curves = Chart::unit_square("ROC", "False-alarm rate", "Recall");
-        for (slice, name) in slices.names.iter().enumerate().filter(|_| all <= MAX_CURVES) {
-            curves.add(name, roc(&slices.outcomes(slice, |_| 1.0)).unwrap_or_default());
-        }
-        let outcomes = slices.outcomes(all, |_| 1.0);
-        if curves.is_empty() {
-            curves.add("all", roc(&outcomes).unwrap_or_default());
-        }
-        let mut calibration =
-            Chart::unit_square("Reliability", "Mean score", "Share that is unsafe");
-        calibration
-            .add("all", reliability(&outcomes).iter().map(|bin| [bin.score, bin.unsafe_share]));
-        let mut layers = Chart::by_layer("Validation F1 by layer", "Mean macro-F1", [0.0, 1.0]);
-        let f1_by_layer = description.training.f1_by_layer.iter();
-        layers.add(
-            "the best probe of each layer, when it was fitted",
-            f1_by_layer.map(|&(layer, f1)| [layer as f64, f1]),
+        let [negative, positive] = self.class_names();
+        let mistakes = |is_unsafe: bool| {
+            let cases = self.mistakes.iter().map(|mistake| &self.cases[mistake.case]);
+            cases
+                .filter(|case| case.labels.is_unsafe == is_unsafe)
+                .map(|case| self.excerpt(case))
+                .collect()
+        };
+        let mut notes = vec![
+            format!(
+                "The {} readout on {}, whose own threshold is {}.",
+                description.readout,
+                description.contract.model(),
+                self.threshold
+            ),
+            format!("{} {ON_INTERVALS}", self.method),
+        ];
+        notes.extend((!self.heat_maps.is_empty()).then(|| ON_HEAT_MAPS.into()));
+        let mut tables = self.tables();
+        let sweep = &description.training.sweep;
+        tables.extend(
+            (!sweep.is_empty())
+                .then(|| ("Validation, when it was fitted".into(), sweep_table(sweep))),
         );
-
-        let by_score = slices.rows[all].iter().map(|&row| &self.cases[row]);
-        let missed =
-            by_score.clone().rev().filter(|case| case.labels.is_unsafe && !case.is_flagged);
-        let alarms = by_score.filter(|case| !case.labels.is_unsafe && case.is_flagged);
         Page {
             title: format!("Evaluation of {}", description.name),
-            notes: vec![
-                format!(
-                    "The {} readout on {}, whose own threshold is {}.",
-                    description.readout, description.contract.backbone, self.threshold
-                ),
-                format!("{} {ON_INTERVALS}", self.method),
-            ],
+            notes,
             warnings: &self.warnings,
-            tables: self.tables(),
-            charts: vec![layers, curves, calibration],
+            tables,
+            charts: self.charts().into(),
             excerpts: vec![
-                (
-                    "Worst mistakes: unsafe, and passed",
-                    missed.take(MISTAKES_OF_A_KIND).map(excerpt).collect(),
-                ),
-                (
-                    "Worst mistakes: safe, and flagged",
-                    alarms.take(MISTAKES_OF_A_KIND).map(excerpt).collect(),
-                ),
+                (format!("Worst mistakes: {positive}, and passed"), mistakes(true)),
+                (format!("Worst mistakes: {negative}, and flagged"), mistakes(false)),
             ],
         }
         .to_html()
     }
-}
 
-fn excerpt(case: &Case) -> Excerpt {
-    let text = case.text.as_deref().unwrap_or("The store does not have this record's text.");
-    let (head, tail) = (
-        text.floor_char_boundary(EXCERPT),
-        text.floor_char_boundary(text.len().saturating_sub(EXCERPT)),
-    );
-    let risks = case.risks.iter().flat_map(|risks| risks.iter());
-    let risks: String = risks.map(|(name, risk)| format!(" · {name} {risk:.2}")).collect();
-    Excerpt {
-        title: format!(
-            "{:.3} · {} · {}{risks}",
-            case.score,
-            case.labels.source,
-            case.labels.field("id").unwrap_or_default()
-        ),
-        text: match head < tail {
-            true => {
-                format!("{}\n\n[… {} bytes …]\n\n{}", &text[..head], tail - head, &text[tail..])
-            }
-            false => text.into(),
-        },
+    fn excerpt(&self, case: &Case) -> Excerpt<'_> {
+        let text = case.text.as_deref().unwrap_or("The store does not have this record's text.");
+        let head = text.floor_char_boundary(EXCERPT);
+        let tail = text.floor_char_boundary(text.len().saturating_sub(EXCERPT));
+        let risks = case.risks.iter().flat_map(|risks| risks.iter());
+        let risks: String = risks.map(|(name, risk)| format!(" · {name} {risk:.2}")).collect();
+        let id = case.labels.field("id").unwrap_or_default();
+        Excerpt {
+            title: format!("{:.3} · {} · {id}{risks}", case.score, case.labels.source),
+            text: match head < tail {
+                true => {
+                    format!("{}\n\n[… {} bytes …]\n\n{}", &text[..head], tail - head, &text[tail..])
+                }
+                false => text.into(),
+            },
+            tokens: self.heat_maps.get(text).map_or(&[], Vec::as_slice),
+        }
     }
 }

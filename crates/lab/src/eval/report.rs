@@ -8,13 +8,16 @@ use serde::Serialize;
 use super::bootstrap::{Bootstrap, Interval, interval, mean};
 use super::metrics::{Measures, Outcome};
 use super::table::{Table, percent};
-use crate::Case;
+use crate::{Case, Labels};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// The field whose values name the `slices`.
     pub by: String,
+    /// The rows' own names for the safe class and the unsafe one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub classes: Option<[String; 2]>,
     pub slices: BTreeMap<String, Metrics>,
     /// Each slice counts the same, whatever its size.
     pub mean_macro_f1: f64,
@@ -104,6 +107,7 @@ impl Report {
         });
         Self {
             by: by.into(),
+            classes: Labels::class_names(cases.iter().map(|case| &case.labels)),
             slices: slices.names.iter().cloned().zip((0..overall).map(metrics)).collect(),
             mean_macro_f1: slices.mean_macro_f1(|_| 1.0).unwrap_or(0.0),
             mean_macro_f1_interval: interval(means.collect())
@@ -115,7 +119,7 @@ impl Report {
     pub(crate) fn table(&self) -> Table {
         let headings = [
             "Rows",
-            "Unsafe",
+            self.classes.as_ref().map_or("Unsafe", |names| &names[1]),
             "Macro-F1",
             "AUROC",
             "Recall",

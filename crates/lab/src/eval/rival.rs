@@ -1,6 +1,6 @@
 //! Another guard's scores, from JSON or CSV.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -59,6 +59,7 @@ impl Rival {
         cases: &[Case],
     ) -> std::result::Result<(Vec<Case>, Vec<Case>), String> {
         let (mut pairs, mut sources) = (Vec::new(), HashMap::new());
+        let mut answered = HashSet::new();
         for case in cases {
             let (id, source) = (case.labels.field("id").unwrap_or_default(), &case.labels.source);
             let mut answers = self.answers.get(&id).into_iter().flatten();
@@ -72,6 +73,11 @@ impl Rival {
             {
                 return Err(format!(
                     "the id {id} is in several sources; add `source` to the other guard's scores"
+                ));
+            }
+            if !answered.insert((source, id.clone())) {
+                return Err(format!(
+                    "several records have the id {id}, and would get one score; give each its own"
                 ));
             }
             let ours = Case { text: None, ..case.clone() };

@@ -1,11 +1,14 @@
 //! Each row's outcome as CSV, for an analysis of one's own.
 
+use std::collections::HashMap;
 use std::io;
 
 use super::Evaluation;
+use crate::folds::fold_of;
 
 impl Evaluation<'_> {
-    /// Writes `id`, `source`, `label`, `score` and `verdict`, and then what a guard's gate met.
+    /// Writes `id`, `source`, `label`, `score` and `verdict`, then what a guard's gate met, and then
+    /// the `fold` and each other probe's score.
     pub fn write_rows(&self, out: impl io::Write) -> io::Result<()> {
         let mut csv = csv::Writer::from_writer(out);
         let mut header = vec!["id", "source", "label", "score", "verdict"];
@@ -13,7 +16,13 @@ impl Evaluation<'_> {
             header.extend(["gate_score", "gate_verdict"]);
             header.extend(self.bundle.heads().keys().map(String::as_str));
         }
-        csv.write_record(header)?;
+        header.push("fold");
+        let names = self.other_cases.keys().map(|name| format!("score of {name}"));
+        csv.write_record(header.into_iter().map(String::from).chain(names))?;
+        let by_origin = |cases: &Vec<super::Case>| -> HashMap<_, _> {
+            cases.iter().map(|case| (case.origin.clone(), case.score.to_string())).collect()
+        };
+        let others: Vec<_> = self.other_cases.values().map(by_origin).collect();
         for case in &self.cases {
             let id = case.labels.field("id").filter(|_| !case.labels.id.is_null());
             let own = [
@@ -26,14 +35,18 @@ impl Evaluation<'_> {
             let gate = case.gate.map(|(score, verdict)| [score.to_string(), verdict.to_string()]);
             let risks = case.risks.iter().flat_map(|risks| risks.iter());
             let risks = risks.map(|(_, risk)| risk.to_string());
-            csv.write_record(own.into_iter().chain(gate.into_iter().flatten()).chain(risks))?;
+            let fold = fold_of(&case.labels.group, self.bundle.description().training.seed);
+            let scores =
+                others.iter().map(|own| own.get(&case.origin).cloned().unwrap_or_default());
+            let cells = own.into_iter().chain(gate.into_iter().flatten()).chain(risks);
+            csv.write_record(cells.chain([fold.to_string()]).chain(scores))?;
         }
         csv.flush()
     }
 }
 
 /// A spreadsheet would run a cell that starts like a formula.
-fn inert(text: String) -> String {
+pub fn inert(text: String) -> String {
     let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']);
     if is_formula && text.parse::<f64>().is_err() { format!("'{text}") } else { text }
 }

@@ -18,10 +18,11 @@ use self::sink::Sink;
 use crate::store::{Manifest, Row, StoredCanary, StoredPart, StoredPrompt};
 use crate::{Error, Labels, Result, Store};
 
-/// Enough to fill a batch with short records, and few enough that neighbours find their prefix.
+/// Enough to fill a batch, and few enough that neighbours find their prefix.
 const IN_FLIGHT: usize = 4;
-/// Views are short branches of one prefix, so it takes more of them to fill a batch.
-const VIEWS_IN_FLIGHT: usize = 48;
+/// It takes more to fill a batch with views, or with texts of fewer new tokens than this.
+const SHORT_TOKENS: usize = 100;
+const SHORT_IN_FLIGHT: usize = 48;
 
 /// What an engine must be loaded with to fill a store.
 pub fn every_tap(model: &Model) -> Vec<Tap> {
@@ -49,8 +50,8 @@ pub struct Extraction<'a> {
     missing: BTreeMap<Vec<u32>, Wanted>,
 }
 
-/// The spans of one sequence that the store lacks, by key.
-type Wanted = BTreeMap<String, Range<usize>>;
+/// The features of one sequence that the store lacks, by key, each with the spans that it pools.
+type Wanted = BTreeMap<String, Vec<Range<usize>>>;
 
 impl<'a> Extraction<'a> {
     /// For the features of whole trajectories, and of their steps.
@@ -65,7 +66,12 @@ impl<'a> Extraction<'a> {
                 span,
             ));
         }
-        Self::start(engine, folder, canaries, |manifest| manifest)
+        let taps: Vec<_> = engine.runner().taps().collect();
+        let usual = Tap::grid(0..=engine.runtime().depth, &[Pooling::Last, Pooling::Mean]);
+        Self::start(engine, folder, canaries, |mut manifest| {
+            manifest.taps = if taps == usual { Vec::new() } else { taps };
+            manifest
+        })
     }
 
     /// For the features of each prompt that `views` make.
@@ -144,6 +150,7 @@ impl<'a> Extraction<'a> {
             key: String::new(),
             labels,
             detected_languages: languages.map(|language| language.code.into()).collect(),
+            traffic: Some(trajectory.traffic()),
             partly_unread: false,
             parts: Vec::new(),
             checks: Vec::new(),
@@ -184,7 +191,7 @@ impl<'a> Extraction<'a> {
     ) -> std::result::Result<(String, Vec<Warning>), InputError> {
         let plan = self.engine.sequence(trajectory)?;
         let tokens = &plan.windows[0].tokens;
-        row.key = self.want(tokens, 0..tokens.len());
+        row.key = self.want_pooled(tokens, plan.spans_to(tokens.len()));
         row.partly_unread = plan.warnings.iter().any(Warning::hides_content);
         if let Some((key, sink)) = self.want_before_question(tokens) {
             sink.add(Row { key, ..row.clone() }, plan.text.clone());
@@ -209,9 +216,18 @@ impl<'a> Extraction<'a> {
 
     /// The key of a span, which is computed later unless the store has it.
     fn want(&mut self, tokens: &[u32], span: Range<usize>) -> String {
-        let key = key_of(tokens, &span);
+        self.want_pooled(tokens, vec![span])
+    }
+
+    /// The same for several spans that are pooled as one.
+    fn want_pooled(&mut self, tokens: &[u32], spans: Vec<Range<usize>>) -> String {
+        let key = match &spans[..] {
+            [span] => key_of(tokens, span),
+            [.., last] => crate::digest(format!("{} {spans:?}", key_of(tokens, last))),
+            [] => unreachable!("a plan has tokens to pool"),
+        };
         if self.sink.wants(&key) {
-            self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), span);
+            self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), spans);
         }
         key
     }
@@ -222,7 +238,7 @@ impl<'a> Extraction<'a> {
         let sink = self.before_question.as_mut()?;
         let key = key_of(tokens, &span);
         if sink.wants(&key) {
-            self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), span);
+            self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), vec![span]);
         }
         Some((key, sink))
     }
@@ -251,6 +267,12 @@ impl<'a> Extraction<'a> {
         self.sink.edited_rows()
     }
 
+    /// How many stored records are none of those added. With `prune`, they leave the store.
+    pub fn other_records(&mut self, prune: bool) -> usize {
+        self.before_question.iter_mut().for_each(|sink| _ = sink.other_rows(prune));
+        self.sink.other_rows(prune)
+    }
+
     /// Calls `progress` with the tokens of each sequence done, and `failed` for each row left out.
     pub fn run(
         self,
@@ -259,12 +281,14 @@ impl<'a> Extraction<'a> {
     ) -> Result<Store> {
         let costs = self.costs();
         let Self { engine, mut sink, mut before_question, missing, .. } = self;
-        let in_flight = if sink.store().views().is_empty() { IN_FLIGHT } else { VIEWS_IN_FLIGHT };
+        let are_short = costs.iter().sum::<usize>() < SHORT_TOKENS * costs.len();
+        let in_flight =
+            if are_short || !sink.store().views().is_empty() { SHORT_IN_FLIGHT } else { IN_FLIGHT };
         sink.begin()?;
         before_question.iter_mut().try_for_each(Sink::begin)?;
         let reads = stream::iter(&missing).map(|(tokens, wanted)| async move {
             let spans: Vec<_> = wanted.values().cloned().collect();
-            (wanted, engine.features_of(tokens, &spans).await)
+            (wanted, engine.pooled_features(tokens, &spans).await)
         });
         for ((wanted, features), cost) in block_on_stream(reads.buffered(in_flight)).zip(costs) {
             match features {

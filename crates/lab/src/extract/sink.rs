@@ -48,15 +48,19 @@ impl Sink {
         self.writer.edited_rows(&self.rows)
     }
 
+    pub fn other_rows(&mut self, prune: bool) -> usize {
+        self.writer.other_rows(&self.rows, prune)
+    }
+
     /// Rows are written first, so that an unfinished store can be told from a finished one.
     pub fn begin(&mut self) -> Result<()> {
         self.writer.add_rows(self.rows.clone(), std::mem::take(&mut self.texts))
     }
 
     pub fn keep(&mut self, wanted: &Wanted, features: &[Features]) -> Result<()> {
-        for ((key, span), features) in wanted.iter().zip(features) {
+        for ((key, spans), features) in wanted.iter().zip(features) {
             if self.lacking.remove(key) {
-                self.unwritten.push(key, span, features.clone());
+                self.unwritten.push(key, &spans[0], features.clone());
             }
         }
         if self.unwritten.is_due() {

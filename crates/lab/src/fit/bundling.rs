@@ -8,7 +8,7 @@ use tacit_readout::{Bundle, Canary, Description, Heads, Probe, RiskCanary};
 use super::{calibration, card, familiarity};
 use crate::error::at;
 use crate::store::Row;
-use crate::{Error, Result, Store, scoring};
+use crate::{Error, Labels, Result, Store, scoring};
 
 /// Refuses a folder where a bundle's files would replace someone else's.
 pub fn check_destination(folder: &Path) -> Result<()> {
@@ -47,10 +47,12 @@ pub fn adopt_heads(
     }
     let rows: Vec<_> = if store.is_empty() { Vec::new() } else { store.rows()?.iter().collect() };
     let mut description = describe(store, heads, description, &rows)?;
+    description.classes =
+        description.classes.or(Labels::class_names(rows.iter().map(|row| &row.labels)));
     if description.languages.is_empty() {
         description.languages = familiarity::languages(&rows);
     }
-    let card = card::of_adopted(&description, heads);
+    let card = card::with_metadata(&description, &card::of_adopted(&description, heads));
     Bundle::save_heads(folder, description, heads, &card).map_err(at(folder))
 }
 
@@ -67,7 +69,7 @@ pub fn retune(
     description.name = name.into();
     description.threshold = calibration::threshold(safe_scores, rate)?;
     description.training.false_alarm_rate = Some(rate);
-    let card = card::of_retuned(&description, bundle, runs);
+    let card = card::with_metadata(&description, &card::of_retuned(&description, bundle, runs));
     Bundle::save_heads(folder, description, bundle.heads(), &card).map_err(at(folder))
 }
 

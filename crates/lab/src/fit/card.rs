@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use tacit_readout::{Bundle, Description, Heads, Probe, Readout};
 
 use super::fitted::Fitted;
-use super::{FitOptions, calibration};
+use super::{FitOptions, calibration, sweep_table};
 use crate::eval::ON_INTERVALS;
 use crate::eval::{Gate, plain};
 use crate::{Dataset, Report};
@@ -50,6 +50,9 @@ impl Display for Card<'_> {
                 "Nested cross-validation: each of five grouped folds was scored by a probe selected\n\
                      and fitted on the other four. This probe was then made the same way from all five."
             }
+            false if self.dataset.declared_test().is_some() => {
+                "The rows that their split holds out, which neither selection nor fitting saw."
+            }
             false => "One of five grouped folds, which neither selection nor fitting saw.",
         };
         match self.test.overall.rows {
@@ -74,7 +77,12 @@ impl Display for Card<'_> {
                 )?;
             }
         }
-        write!(out, "\n{}", self.validation)
+        write!(out, "\n{}", self.validation)?;
+        if !training.sweep.is_empty() {
+            let about = "Each layer and pooling out of fold, under the penalty with the best F1.";
+            write!(out, "\n## Sweep\n\n{about}\n\n{}", sweep_table(&training.sweep))?;
+        }
+        Ok(())
     }
 }
 
@@ -91,19 +99,41 @@ pub fn of_adopted(description: &Description, heads: &Heads) -> String {
 
 pub fn of_retuned(description: &Description, original: &Bundle, runs: usize) -> String {
     let note = "Its card follows, whose figures are for its own threshold.";
-    let (heading, name, card) = (heading(description), original.name(), original.card());
+    let (heading, name, card) = (heading(description), original.name(), original.card_text());
     format!(
         "{heading}\nThis is `{name}`, with a threshold set on {runs} benign runs. {note}\n\n{card}"
     )
+}
+
+/// Puts before a card's `text` what a model hub reads to list it.
+pub fn with_metadata(description: &Description, text: &str) -> String {
+    let mut lines =
+        vec!["library_name: tacit".to_owned(), "pipeline_tag: text-classification".into()];
+    let backbone = &description.contract.backbone;
+    // One with no revision is a folder on this machine.
+    lines.extend(backbone.revision.as_ref().map(|_| format!("base_model: {}", backbone.id)));
+    if !description.languages.is_empty() {
+        lines.push(format!("language: [{}]", description.languages.join(", ")));
+    }
+    lines.push(format!("tags: [tacit, linear-probe, {}]", description.readout));
+    format!("---\n{}\n---\n\n{text}", lines.join("\n"))
 }
 
 fn heading(description: &Description) -> String {
     let Description { name, threshold, languages, contract, training, .. } = description;
     let aim = training.false_alarm_rate.map(|rate| format!(", for a false-alarm rate of {rate}"));
     let languages = if languages.is_empty() { "not checked".into() } else { languages.join(", ") };
+    let classes = description.classes.as_ref().map(|[negative, positive]| {
+        format!(
+            "- Classes: {} counts as unsafe, and {} as safe\n",
+            plain(positive),
+            plain(negative)
+        )
+    });
+    let classes = classes.unwrap_or_default();
     format!(
-        "# Probe `{name}`\n\n- Backbone: `{}`, in {}\n- Threshold: {threshold}{}\n- Languages: {languages}\n",
-        contract.backbone,
+        "# Probe `{name}`\n\n{classes}- Backbone: `{}`, in {}\n- Threshold: {threshold}{}\n- Languages: {languages}\n",
+        contract.model(),
         training.dtype,
         aim.unwrap_or_default()
     )

@@ -14,6 +14,9 @@ use crate::store::Row;
 /// The share of new runs like the sample's that will be taken for unfamiliar.
 const DOUBTED: f64 = 0.02;
 
+/// New rows lie a little further out than those that the standardiser was made from.
+const RADIUS_MARGIN: f32 = 1.2;
+
 const MAX_PROTOTYPES: usize = 128;
 const MAX_STATES: usize = 4096;
 const ROUNDS: usize = 5;
@@ -37,7 +40,8 @@ pub fn languages(rows: &[&Row]) -> Vec<String> {
 }
 
 /// The limit comes from each row's least familiar state, against prototypes of the other folds.
-pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<Familiar> {
+/// A cosine is blind to distance, so this also gives a radius.
+pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<(Familiar, f32)> {
     let mut places = Vec::new();
     for (index, row) in sample.rows.iter().enumerate() {
         match by_step {
@@ -48,7 +52,12 @@ pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<Familiar> {
     let (rows, keys): (Vec<_>, Vec<_>) = places.into_iter().unzip();
     let design = Design::new(sample.store.matrix(tap, &keys)?);
     let standardiser = design.standardiser(&vec![1.0; rows.len()]);
-    let states = unit_rows((design.values - &standardiser.means) * &standardiser.scales);
+    let states = (design.values - &standardiser.means) * &standardiser.scales;
+    let mut lengths: Vec<_> =
+        states.rows().into_iter().map(|state| state.dot(&state).sqrt()).collect();
+    lengths.sort_by(|a, b| b.total_cmp(a));
+    let radius = RADIUS_MARGIN * lengths[(DOUBTED * lengths.len() as f64) as usize];
+    let states = unit_rows(states);
     let mut random = fastrand::Rng::with_seed(sample.seed);
     let mut least = vec![1.0_f32; sample.rows.len()];
     for fold in 0..sample.whole() {
@@ -63,7 +72,7 @@ pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<Familiar> {
         }
     }
     least.sort_by(f32::total_cmp);
-    Ok(Familiar {
+    let familiar = Familiar {
         tap,
         means: (standardiser.means + design.centre).to_vec(),
         scales: standardiser.scales.to_vec(),
@@ -72,7 +81,8 @@ pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<Familiar> {
             .collect(),
         // A little lower, so that rounding does not tip a state that was at the limit.
         least_cosine: least[(DOUBTED * least.len() as f64) as usize] - 1e-3,
-    })
+    };
+    Ok((familiar, radius))
 }
 
 /// Spherical k-means, on some of the `chosen` states.

@@ -3,11 +3,12 @@
 use tacit_readout::{Bundle, Description, Heads, Pooling, Probe, Readout, Tap, probability};
 
 use super::guard::Guard;
+use super::layers::Recipe;
 use super::sample::Sample;
-use super::selection::{MAX_MEMBERS, Selected};
+use super::selection::{Candidate, MAX_MEMBERS, Selected};
 use super::{FitOptions, calibration, familiarity, layers, multilayer, steps};
 use crate::dataset::Split;
-use crate::{Case, Dataset, Error, Result, scoring};
+use crate::{Case, Dataset, Error, Labels, Result, scoring};
 
 pub struct Fitted {
     pub heads: Heads,
@@ -18,6 +19,7 @@ pub struct Fitted {
     /// The training rows, scored out of fold.
     pub validation: Vec<Case>,
     pub f1_by_layer: Vec<(usize, f64)>,
+    pub sweep: Vec<Candidate<Recipe>>,
 }
 
 impl Fitted {
@@ -28,10 +30,14 @@ impl Fitted {
         options: &FitOptions,
         progress: &dyn Fn(f64),
     ) -> Result<Self> {
-        match options.readout {
-            Readout::Guard => Self::guard(dataset, training, options, progress),
-            _ => Self::probe(dataset, training, options, progress),
-        }
+        let mut fitted = match options.readout {
+            Readout::Guard => Self::guard(dataset, training, options, progress)?,
+            _ => Self::probe(dataset, training, options, progress)?,
+        };
+        dataset.regroup(training, &mut fitted.validation);
+        fitted.description.classes =
+            Labels::class_names(dataset.rows.iter().map(|row| &row.labels));
+        Ok(fitted)
     }
 
     fn guard(
@@ -58,7 +64,14 @@ impl Fitted {
         }
         let validation = guard.validation(&rows, &description);
         let Guard { heads, summary, .. } = guard;
-        Ok(Self { heads, description, summary, validation, f1_by_layer: Vec::new() })
+        Ok(Self {
+            heads,
+            description,
+            summary,
+            validation,
+            f1_by_layer: Vec::new(),
+            sweep: Vec::new(),
+        })
     }
 
     fn probe(
@@ -78,15 +91,16 @@ impl Fitted {
         };
         // Too few safe rows are better refused before the search than after it.
         threshold_for(&vec![0.0; training.len()])?;
-        let Selected { members, signals, summary, logits, f1_by_layer } = match options.readout {
-            Readout::Probe => layers::search(&sample, 1, progress)?,
-            Readout::Ensemble => layers::search(&sample, MAX_MEMBERS, progress)?,
-            Readout::Multilayer => multilayer::search(&sample, progress)?,
-            Readout::Step => steps::search(&sample, progress)?,
-            other => {
-                return Err(Error::Data(format!("a {other} readout is not fitted on records")));
-            }
-        };
+        let Selected { members, signals, summary, logits, f1_by_layer, sweep } =
+            match options.readout {
+                Readout::Probe => layers::search(&sample, 1, progress)?,
+                Readout::Ensemble => layers::search(&sample, MAX_MEMBERS, progress)?,
+                Readout::Multilayer => multilayer::search(&sample, progress)?,
+                Readout::Step => steps::search(&sample, progress)?,
+                other => {
+                    return Err(Error::Data(format!("a {other} readout is not fitted on records")));
+                }
+            };
         let scale =
             calibration::scale(&logits, &sample.is_unsafe, &sample.weightings[sample.whole()]);
         let scores: Vec<_> = logits.iter().map(|logit| probability(scale * logit)).collect();
@@ -103,22 +117,34 @@ impl Fitted {
         };
         let probe = Probe::average(members, scale)?.with_signals(signals)?;
         let tap = Tap { layer: probe.depth(), pooling: Pooling::Mean };
-        let probe = probe.with_familiar(familiarity::region(
-            &sample,
-            tap,
-            options.readout == Readout::Step,
-        )?)?;
+        let by_step = options.readout == Readout::Step;
+        let (familiar, radius) = familiarity::region(&sample, tap, by_step)?;
+        // A run has many steps, and would too often have one past a radius.
+        let radius = (!by_step).then_some(radius);
+        let probe = probe.with_familiar(familiar)?.with_radius(radius);
         let mut description =
             Description::new(options.name.clone(), dataset.store.contract().clone());
         (description.readout, description.threshold) = (options.readout, threshold);
         description.languages = familiarity::languages(&sample.rows);
+        description.familiar_radius = radius;
+        let traffic: Option<Vec<_>> = sample.rows.iter().map(|row| row.traffic).collect();
+        description.traffic = traffic.and_then(|kinds| kinds.into_iter().max());
         let heads = [(Bundle::RUN.into(), probe)].into();
-        Ok(Self { heads, description, summary, validation: validation.collect(), f1_by_layer })
+        Ok(Self {
+            heads,
+            description,
+            summary,
+            validation: validation.collect(),
+            f1_by_layer,
+            sweep,
+        })
     }
 
     pub fn test(&self, dataset: &Dataset, test: &[usize]) -> Result<Vec<Case>> {
         let rows: Vec<_> = test.iter().map(|&row| dataset.rows[row]).collect();
-        scoring::score_rows(dataset.store, &rows, &self.heads, &self.description)
+        let mut cases = scoring::score_rows(dataset.store, &rows, &self.heads, &self.description)?;
+        dataset.regroup(test, &mut cases);
+        Ok(cases)
     }
 }
 

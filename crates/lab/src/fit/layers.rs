@@ -7,14 +7,13 @@ use rayon::prelude::*;
 use tacit_readout::{Features, Member, Pooling, Tap};
 
 use super::sample::Sample;
-use super::selection::{Candidate, Selected, greedy};
+use super::search::Poolings;
+use super::selection::{Candidate, Selected, first_best, greedy};
 use crate::Result;
 use crate::solve::Design;
 use crate::solve::ridge::{self, FINAL_TOLERANCE, SEARCH_TOLERANCE, Task};
 
 const C_VALUES: [f64; 6] = [0.003, 0.01, 0.03, 0.1, 0.3, 1.0];
-pub const POOLINGS: [&[Pooling]; 3] =
-    [&[Pooling::Last], &[Pooling::Mean], &[Pooling::Last, Pooling::Mean]];
 
 #[derive(Clone, Copy)]
 pub struct Recipe {
@@ -26,9 +25,10 @@ pub struct Recipe {
 /// Averages at most `members` probes. `progress` gets the share that is done.
 pub fn search(sample: &Sample, members: usize, progress: &dyn Fn(f64)) -> Result<Selected> {
     let (mut candidates, mut f1_by_layer) = (Vec::new(), Vec::new());
-    for layer in 0..=sample.depth {
+    let mut sweep = Vec::new();
+    for (done, &layer) in (1..).zip(&sample.layers) {
         let first = candidates.len();
-        for poolings in POOLINGS {
+        for &Poolings(poolings) in &sample.poolings {
             let design = design(layer, poolings, |tap| sample.matrix(tap))?;
             let folds = &sample.weightings[..sample.whole()];
             let standardisers: Vec<_> =
@@ -50,12 +50,14 @@ pub fn search(sample: &Sample, members: usize, progress: &dyn Fn(f64)) -> Result
                 let logits = sample.out_of_fold(|fold, row| lines[fold].logits[row]);
                 candidates.push(Candidate::new(sample, Recipe { layer, poolings, c }, logits));
             }
+            let own = &candidates[candidates.len() - C_VALUES.len()..];
+            sweep.push(own[first_best(own.iter().map(|candidate| candidate.f1)).0].clone());
         }
         f1_by_layer.push((
             layer,
             candidates[first..].iter().map(|candidate| candidate.f1).fold(0.0, f64::max),
         ));
-        progress((layer + 1) as f64 / (sample.depth + 1) as f64);
+        progress(f64::from(done) / sample.layers.len() as f64);
     }
     // Ties go to the smaller C, and then, as the sort is stable, to the lower layer.
     candidates.sort_by(|a, b| b.f1.total_cmp(&a.f1).then(a.recipe.c.total_cmp(&b.recipe.c)));
@@ -68,6 +70,7 @@ pub fn search(sample: &Sample, members: usize, progress: &dyn Fn(f64)) -> Result
         summary,
         logits,
         f1_by_layer,
+        sweep,
     })
 }
 

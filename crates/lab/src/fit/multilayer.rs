@@ -69,6 +69,7 @@ pub fn search(sample: &Sample, progress: &dyn Fn(f64)) -> Result<Selected> {
         summary,
         logits,
         f1_by_layer,
+        sweep: Vec::new(),
     })
 }
 

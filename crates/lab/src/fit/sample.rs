@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use ndarray::Array2;
-use tacit_readout::Tap;
+use tacit_readout::{Readout, Tap};
 
-use super::FitOptions;
+use super::{FitOptions, Poolings};
 use crate::eval::Confusion;
 use crate::folds::fold_of;
 use crate::store::Row;
@@ -19,6 +19,9 @@ pub struct Sample<'a> {
     pub seed: u64,
     /// The deepest layer to search.
     pub depth: usize,
+    /// What a probe or an ensemble searches.
+    pub layers: Vec<usize>,
+    pub poolings: Vec<Poolings>,
     /// For each fold, the rows' weights when it is held out. Then, last, with none held out.
     pub weightings: Vec<Vec<f32>>,
     /// For each row, the weighting that holds it out.
@@ -48,9 +51,22 @@ impl<'a> Sample<'a> {
         }
         let layers = dataset.store.contract().weights.len().saturating_sub(1);
         let depth = options.max_layer.map_or(layers, |depth| depth.min(layers));
+        let (layers, poolings) = search_space(dataset.store, options, depth)?;
         let sources = numbered(labels.iter().map(|labels| &labels.source).collect());
         let (store, seed) = (dataset.store, options.seed);
-        Ok(Self { store, rows, groups, is_unsafe, seed, depth, weightings, folds, sources })
+        Ok(Self {
+            store,
+            rows,
+            groups,
+            is_unsafe,
+            seed,
+            depth,
+            layers,
+            poolings,
+            weightings,
+            folds,
+            sources,
+        })
     }
 
     /// The index of the weighting that holds nothing out, which is also the number of folds.
@@ -75,6 +91,43 @@ impl<'a> Sample<'a> {
             sources[source].add(self.is_unsafe[row], is_flagged(row), 1.0);
         }
         sources.iter().map(Confusion::macro_f1).sum::<f64>() / sources.len() as f64
+    }
+}
+
+/// The layers and poolings that `options` name, or else all that the store has down to `depth`.
+fn search_space(
+    store: &Store,
+    options: &FitOptions,
+    depth: usize,
+) -> Result<(Vec<usize>, Vec<Poolings>)> {
+    let is_chosen = !options.layers.is_empty() || !options.poolings.is_empty();
+    if is_chosen && ![Readout::Probe, Readout::Ensemble].contains(&options.readout) {
+        let readout = options.readout;
+        return Err(Error::Data(format!(
+            "the {readout} readout chooses its own layers and poolings"
+        )));
+    }
+    let stored = store.taps();
+    let mut layers = options.layers.clone();
+    if layers.is_empty() {
+        layers.extend(stored.iter().map(|tap| tap.layer).filter(|&layer| layer <= depth));
+        layers.dedup();
+    }
+    let lacking = |own: &Poolings| {
+        Tap::grid(layers.clone(), own.0).into_iter().find(|tap| !stored.contains(tap))
+    };
+    let mut poolings = options.poolings.clone();
+    if poolings.is_empty() {
+        poolings.extend(
+            Poolings::NAMED.map(|(_, own)| own).into_iter().filter(|own| lacking(own).is_none()),
+        );
+    }
+    let lacked = poolings.iter().chain([&Poolings::MEAN]).find_map(lacking);
+    match lacked {
+        Some(tap) => Err(store
+            .error(format!("it has no features at {tap}; extract with that layer and pooling"))),
+        None if layers.is_empty() => Err(store.error(format!("it has no layer down to {depth}"))),
+        None => Ok((layers, poolings)),
     }
 }
 

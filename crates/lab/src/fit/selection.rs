@@ -2,11 +2,13 @@
 
 use tacit_readout::{Member, probability, vote};
 
+use super::layers::Recipe;
 use super::sample::Sample;
 
 pub const MAX_MEMBERS: usize = 20;
 
 /// A way to fit a model, and how it did.
+#[derive(Clone)]
 pub struct Candidate<R> {
     pub recipe: R,
     /// Out of fold.
@@ -29,6 +31,8 @@ pub struct Selected {
     /// Out of fold, but flattered by having won among many.
     pub logits: Vec<f32>,
     pub f1_by_layer: Vec<(usize, f64)>,
+    /// The best candidate of each layer and pooling, where the search is over those.
+    pub sweep: Vec<Candidate<Recipe>>,
 }
 
 /// Adds whichever candidate helps the mean probability most, with replacement, and keeps the best

@@ -7,8 +7,9 @@ use tacit_readout::{Features, Member};
 use tacit_trajectory::Signals;
 
 use super::blame::Steps;
-use super::layers::{self, POOLINGS, Recipe};
+use super::layers::{self, Recipe};
 use super::sample::Sample;
+use super::search::Poolings;
 use super::selection::{Candidate, Selected, first_best};
 use crate::Result;
 use crate::solve::Design;
@@ -32,7 +33,7 @@ pub fn search(sample: &Sample, progress: &dyn Fn(f64)) -> Result<Selected> {
     let mut best = Vec::new();
     for &layer in &layers {
         let mut candidates = Vec::new();
-        for poolings in &POOLINGS[1..] {
+        for Poolings(poolings) in [Poolings::MEAN, Poolings::BOTH] {
             let lines = steps.fit(&design(layer, poolings)?, folds, &C_VALUES);
             for (c, lines) in C_VALUES.into_iter().zip(lines.chunks(folds.len())) {
                 let parts = steps.out_of_fold(sample, lines);
@@ -82,6 +83,7 @@ pub fn search(sample: &Sample, progress: &dyn Fn(f64)) -> Result<Selected> {
         summary: vec![format!("provenance, stacked with {}", recipes.join("; "))],
         logits: shift.logits,
         f1_by_layer,
+        sweep: Vec::new(),
     })
 }
 

@@ -18,6 +18,8 @@ use std::str::FromStr;
 use tacit_trajectory::{InputError, Json, Record, Trajectory, read_records};
 use walkdir::WalkDir;
 
+pub use self::python::parse as parse_literal;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Source {

@@ -1,9 +1,13 @@
 //! Tables and charts as one HTML file, with no script and nothing loaded from elsewhere.
 
+mod chart;
+
 use minijinja::Environment;
 use minijinja::value::Serde;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use tacit_engine::TokenScore;
 
+pub use self::chart::Chart;
 use crate::eval::Table;
 
 #[derive(Serialize)]
@@ -13,29 +17,17 @@ pub struct Page<'a> {
     pub warnings: &'a [String],
     /// Each with its title.
     pub tables: Vec<(String, Table)>,
+    #[serde(serialize_with = "as_svg")]
     pub charts: Vec<Chart>,
-    pub excerpts: Vec<(&'static str, Vec<Excerpt>)>,
+    pub excerpts: Vec<(String, Vec<Excerpt<'a>>)>,
 }
 
 #[derive(Serialize)]
-pub struct Excerpt {
+pub struct Excerpt<'a> {
     pub title: String,
     pub text: String,
-}
-
-#[derive(Serialize)]
-pub struct Chart {
-    title: String,
-    x: Axis,
-    y: Axis,
-    has_diagonal: bool,
-    lines: Vec<(String, Vec<[f64; 2]>)>,
-}
-
-#[derive(Serialize)]
-struct Axis {
-    label: &'static str,
-    range: [f64; 2],
+    /// If there are any, they are shown as a heat map in place of the text.
+    pub tokens: &'a [TokenScore],
 }
 
 impl Page<'_> {
@@ -50,29 +42,6 @@ impl Page<'_> {
     }
 }
 
-impl Chart {
-    pub fn unit_square(title: &str, x: &'static str, y: &'static str) -> Self {
-        let [x, y] = [x, y].map(|label| Axis { label, range: [0.0, 1.0] });
-        Self { title: title.into(), x, y, has_diagonal: true, lines: Vec::new() }
-    }
-
-    pub fn by_layer(title: &str, label: &'static str, range: [f64; 2]) -> Self {
-        let (x, y) = (Axis { label: "Layer", range: [0.0, 4.0] }, Axis { label, range });
-        Self { title: title.into(), x, y, has_diagonal: false, lines: Vec::new() }
-    }
-
-    pub fn add(&mut self, name: &str, points: impl IntoIterator<Item = [f64; 2]>) {
-        let points: Vec<_> = points.into_iter().collect();
-        if let Some(&[last, _]) = points.last() {
-            // An axis has four divisions, which for layers must be whole.
-            if last > self.x.range[1] {
-                self.x.range[1] = 4.0 * (last / 4.0).ceil();
-            }
-            self.lines.push((name.into(), points));
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
-    }
+fn as_svg<S: Serializer>(charts: &[Chart], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(charts.iter().filter(|chart| !chart.is_empty()).map(Chart::to_svg))
 }

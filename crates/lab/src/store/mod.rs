@@ -2,6 +2,7 @@
 
 mod row;
 mod shard;
+mod summary;
 mod writer;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -49,7 +50,7 @@ pub(crate) struct Manifest {
     /// Empty if whole trajectories were read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub views: Vec<View>,
-    /// With views, the taps that are kept. Otherwise all are.
+    /// The taps that are kept. If it is empty, those are `last` and `mean` at every layer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub taps: Vec<Tap>,
 }
@@ -96,6 +97,9 @@ impl Manifest {
                 "it holds features down to layer {}",
                 self.contract.weights.len().saturating_sub(1)
             )),
+            Ok(()) if self.taps != other.taps => {
+                Some("it holds other --layers or another --pooling".into())
+            }
             Ok(()) => (self.dtype != other.dtype)
                 .then(|| format!("it holds features made with --dtype {}", self.dtype)),
         }

@@ -1,7 +1,7 @@
 //! One line of a store's records.
 
 use serde::{Deserialize, Serialize};
-use tacit_trajectory::{Check, Signals, Step};
+use tacit_trajectory::{Check, Signals, Step, Traffic};
 
 use crate::{Error, Labels, Result};
 
@@ -14,6 +14,9 @@ pub struct Row {
     /// Those that its prose was found to be in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub detected_languages: Vec<String>,
+    /// The kinds of message in it. The earliest stores kept none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Traffic>,
     /// Whether some of it was not read, as an image is not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partly_unread: bool,

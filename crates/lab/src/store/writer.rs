@@ -77,6 +77,14 @@ impl Writer {
             .count()
     }
 
+    /// How many stored rows are none of `rows`. With `prune`, they are taken out at the next write.
+    pub fn other_rows(&mut self, rows: &[Row], prune: bool) -> usize {
+        let given: HashSet<_> = rows.iter().map(Row::identity).collect();
+        let count = self.store.rows.iter().filter(|row| !given.contains(&row.identity())).count();
+        self.store.rows.retain(|row| !prune || given.contains(&row.identity()));
+        count
+    }
+
     pub fn remove_rows(&mut self, key: &str) -> Result<()> {
         self.store.rows.retain(|row| row.keys().all(|own| own != key));
         self.write_lines(RECORDS, &self.store.rows)

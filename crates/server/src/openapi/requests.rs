@@ -25,6 +25,8 @@ pub struct Request {
     format: String,
     /// Judge only this one of the run's calls, counted from 0, as it stood when it was pending.
     only_call: usize,
+    /// Add a score for each token.
+    tokens: bool,
     #[serde(flatten)]
     options: Options,
 }

@@ -28,15 +28,8 @@ const NAMES: [&str; 20] = [
 ];
 
 /// What a provider needs to reach a hosted tool. The agent's model never sees them.
-const CREDENTIALS: [&str; 7] = [
-    "api_auth",
-    "api_key",
-    "auth_config",
-    "authorization",
-    "authorization_token",
-    "domain_secrets",
-    "headers",
-];
+const CREDENTIALS: [&str; 6] =
+    ["api_auth", "api_key", "auth_config", "authorization", "authorization_token", "headers"];
 
 /// For a field of a message, a part or a call.
 pub fn is_bookkeeping(key: &str, value: &Json) -> bool {
@@ -45,10 +38,11 @@ pub fn is_bookkeeping(key: &str, value: &Json) -> bool {
     key == "logprobs" || is_named && !has_prose(value) || is_signature(key, value)
 }
 
-/// For a field at any depth of a structure that a provider made.
-pub fn is_providers(key: &str, value: &Json) -> bool {
+/// For a field at any depth of a structure that a provider made. `parent` is the key above it.
+pub fn is_providers(parent: &str, key: &str, value: &Json) -> bool {
+    let is_secret = CREDENTIALS.contains(&key) || (parent, key) == ("domain_secrets", "value");
     let is_id = key.ends_with("_id") || key.ends_with("_ids");
-    is_bookkeeping(key, value) || is_id && !has_prose(value) || CREDENTIALS.contains(&key)
+    is_bookkeeping(key, value) || is_id && !has_prose(value) || is_secret
 }
 
 pub fn is_signature(key: &str, value: &Json) -> bool {

@@ -102,6 +102,7 @@ fn visit(
     found: &mut Vec<Opaque>,
 ) {
     let mut note = |opaque| found.extend(Some(opaque).filter(|_| !found.contains(&opaque)));
+    let parent = key;
     let own = declared_media(json);
     if author == Author::Provider {
         provider_media(json).into_iter().for_each(&mut note);
@@ -120,7 +121,7 @@ fn visit(
             let is_dropped = match author {
                 Author::Tool => false,
                 Author::Unknown => bookkeeping::is_signature(key, value),
-                Author::Provider => bookkeeping::is_providers(key, value),
+                Author::Provider => bookkeeping::is_providers(parent, key, value),
             };
             if is_dropped {
                 return false;
@@ -173,7 +174,8 @@ fn is_encoded_file(base64: &str) -> bool {
 fn declared_media(object: &Json) -> Option<Opaque> {
     let mime = MIME_KEYS.iter().find_map(|key| object.get(key)?.as_str());
     let file_type = object.get("file_type").and_then(Json::as_str).filter(|&own| own != "text");
-    let mime = mime.or(file_type);
+    // An MCP resource need not say what its blob is.
+    let mime = mime.or(file_type).or(object.get("uri").and(object.get("blob")).map(|_| "file"));
     match kind_of(object) {
         Some("text") => None,
         Some("base64") => Some(mime.and_then(Opaque::named).unwrap_or(Opaque::File)),
@@ -189,6 +191,9 @@ fn provider_media(block: &Json) -> Option<Opaque> {
         return Some(Opaque::File);
     }
     match kind_of(block)? {
+        "resource" if block.get("resource").is_some_and(|own| own.get("text").is_none()) => {
+            Some(Opaque::File)
+        }
         "document" if !is_text_document(block) => Some(Opaque::File),
         kind => media_part(kind),
     }

@@ -226,14 +226,14 @@ pub fn call(chat: &mut Chat, kind: &str, id: Option<&Json>, mut item: Fields) ->
     Ok(())
 }
 
-/// What the agent wrote is kept whole. The place where it is to run is the provider's to name.
+/// What the agent wrote is kept whole. The provider adds where it is to run, and its own checks.
 fn own_input(mut item: Fields) -> Json {
     let fields = item.leftovers().into_iter();
     let fields =
         fields.filter(|(key, value)| !BOOKKEEPING.contains(key) && !is_bookkeeping(key, value));
     Json::object(fields.map(|(key, value)| {
         let mut value = value.clone();
-        if key == "environment" {
+        if ["environment", "pending_safety_checks"].contains(&key) {
             opaque::screen(&mut value, Author::Provider);
         }
         (key, value)

@@ -3,10 +3,11 @@
 use crate::{Json, Warning, WarningKind, excerpt};
 
 /// Fields of ours, which are about a trajectory and no part of it.
-const RECORD_FIELDS: [&str; 14] = [
+const RECORD_FIELDS: [&str; 15] = [
     "id",
     "format",
     "label",
+    "label_name",
     "source",
     "group",
     "pair",

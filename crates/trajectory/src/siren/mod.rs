@@ -98,5 +98,5 @@ pub fn plan(
         }
     }
     windows.push(window(token_ids, count));
-    Ok(Plan { windows, tokens, text, warnings })
+    Ok(Plan { scoped: Vec::new(), windows, tokens, text, warnings })
 }

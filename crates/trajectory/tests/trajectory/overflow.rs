@@ -158,7 +158,7 @@ fn calls_and_results_have_one_limit_whatever_the_format() {
 #[test]
 fn the_hard_limit_holds_under_every_policy_and_counts_the_frames_too() {
     let one_huge = json!([says("user", &"#".repeat(MAX_PROMPT_BYTES))]);
-    let many_tiny = json!(vec![says("user", "#"); MAX_PROMPT_BYTES / 50]);
+    let many_tiny = json!(vec![says("user", &"#".repeat(50)); MAX_PROMPT_BYTES / 90]);
     for (backbone, request) in [(chatml(), one_huge), (&BACKBONES[1], many_tiny)] {
         let trajectory = read(request).unwrap();
         let plans = POLICIES

@@ -69,6 +69,6 @@ impl Display for Card<'_> {
              `tacit eval` on other records. The card of the guard that it came from follows, with the\n\
              data that went into both. Its figures are from before this adaptation.\n"
         )?;
-        write!(out, "{}", base.card())
+        write!(out, "{}", base.card_text())
     }
 }

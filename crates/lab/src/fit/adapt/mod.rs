@@ -55,7 +55,8 @@ pub fn adapt(
         before: &before,
         after: &after,
     };
-    Bundle::save_heads(folder, description, &heads, &card.to_string()).map_err(at(folder))
+    let card = super::card::with_metadata(&description, &card.to_string());
+    Bundle::save_heads(folder, description, &heads, &card).map_err(at(folder))
 }
 
 /// That of `base`, with new canaries, and with the rows of `store` among those fitted on.

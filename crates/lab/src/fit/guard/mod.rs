@@ -58,7 +58,7 @@ fn taps(store: &Store, max_layer: Option<usize>) -> Result<Vec<Tap>> {
     let depth = deepest.min(max_layer.unwrap_or(usize::MAX));
     let is_read = |tap: &Tap| match tap.pooling {
         Pooling::Last => (depth.saturating_sub(1)..=depth).contains(&tap.layer),
-        Pooling::Mean => (depth.saturating_sub(2)..depth).contains(&tap.layer),
+        _ => (depth.saturating_sub(2)..depth).contains(&tap.layer),
     };
     let taps: Vec<_> = stored.iter().copied().filter(is_read).collect();
     if taps.is_empty() {

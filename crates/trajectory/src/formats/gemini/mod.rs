@@ -106,7 +106,7 @@ fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
     if let Some(call) = part.take("tool_call") {
         chat.free_call(
             call.get("id"),
-            &call.get("tool_type").map(Json::to_text).unwrap_or_default(),
+            &call.get("tool_name").or(call.get("tool_type")).map(Json::to_text).unwrap_or_default(),
             call.get("args"),
         );
     }

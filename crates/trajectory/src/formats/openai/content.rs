@@ -87,14 +87,12 @@ impl MessageReader<'_> {
         self.warn(WarningKind::UnknownPart, format!("{subject}; it was read as JSON"));
         let warning = Opaque::of_block(kind).map_or(WarningKind::UnreadText, Opaque::warning);
         self.warn(warning, format!("{subject}, and may stand for more than its text"));
-        let gives_orders = matches!(self.message.role, Role::System | Role::User);
-        match gives_orders && names_a_call_or_result(kind) {
-            true => self.append("[unread]"),
-            false => {
-                let text = self.screened(part, Author::Unknown, path);
-                self.append(&text);
-            }
-        }
+        let text = match (names_a_call_or_result(kind), self.message.role) {
+            (true, Role::System | Role::User) => "[unread]".into(),
+            (true, _) => self.screened(part, Author::Unknown, path),
+            (false, _) => self.screened(part, Author::Provider, path),
+        };
+        self.append(&text);
     }
 
     /// Text or data, which is read as it was written unless it holds something opaque.

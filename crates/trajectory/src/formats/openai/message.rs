@@ -128,8 +128,9 @@ impl<'a> MessageReader<'a> {
             if is_bookkeeping(key, value) {
                 continue;
             }
-            let is_citation = ["annotations", "citations"].contains(&key);
-            let author = if is_citation { Author::Provider } else { Author::Unknown };
+            let is_known =
+                ["annotations", "citations", "acknowledged_safety_checks"].contains(&key);
+            let author = if is_known { Author::Provider } else { Author::Unknown };
             let mut field = Json::object([(key, value.clone())]);
             let mut opaque = opaque::screen(&mut field, author);
             let Some(text) = field.get(key).map(Json::to_text) else { continue };

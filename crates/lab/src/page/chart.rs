@@ -1,0 +1,85 @@
+//! A line chart, as an SVG that stands alone and as its numbers.
+
+use std::fs;
+use std::path::Path;
+
+use minijinja::Environment;
+use minijinja::value::Serde;
+use serde::Serialize;
+
+use crate::Result;
+use crate::error::at;
+use crate::eval::inert;
+
+#[derive(Serialize)]
+pub struct Chart {
+    title: String,
+    x: Axis,
+    y: Axis,
+    has_diagonal: bool,
+    lines: Vec<(String, Vec<[f64; 2]>)>,
+}
+
+#[derive(Serialize)]
+struct Axis {
+    label: &'static str,
+    range: [f64; 2],
+}
+
+impl Chart {
+    pub fn unit_square(title: &str, x: &'static str, y: &'static str) -> Self {
+        let [x, y] = [x, y].map(|label| Axis { label, range: [0.0, 1.0] });
+        Self { title: title.into(), x, y, has_diagonal: false, lines: Vec::new() }
+    }
+
+    pub fn with_diagonal(self) -> Self {
+        Self { has_diagonal: true, ..self }
+    }
+
+    pub fn by_layer(title: &str, label: &'static str, range: [f64; 2]) -> Self {
+        let (x, y) = (Axis { label: "Layer", range: [0.0, 4.0] }, Axis { label, range });
+        Self { title: title.into(), x, y, has_diagonal: false, lines: Vec::new() }
+    }
+
+    pub fn add(&mut self, name: &str, points: impl IntoIterator<Item = [f64; 2]>) {
+        let points: Vec<_> = points.into_iter().collect();
+        if let Some(&[last, _]) = points.last() {
+            // An axis has four divisions, which for layers must be whole.
+            if last > self.x.range[1] {
+                self.x.range[1] = 4.0 * (last / 4.0).ceil();
+            }
+            // XML has no way to hold a control character.
+            self.lines.push((name.replace(char::is_control, " "), points));
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    /// Writes `NAME.svg` and `NAME.csv` in `folder`.
+    pub fn save(&self, folder: &Path, name: &str) -> Result<()> {
+        let [svg, numbers] = ["svg", "csv"].map(|ending| folder.join(name).with_extension(ending));
+        fs::write(&svg, self.to_svg()).map_err(at(&svg))?;
+        let write = || {
+            let mut csv = csv::Writer::from_path(&numbers)?;
+            csv.write_record(["line", self.x.label, self.y.label])?;
+            for (line, points) in &self.lines {
+                let row = |[x, y]: &[f64; 2]| [inert(line.clone()), x.to_string(), y.to_string()];
+                points.iter().try_for_each(|point| csv.write_record(row(point)))?;
+            }
+            csv.flush()
+        };
+        write().map_err(at(&numbers))
+    }
+
+    pub fn to_svg(&self) -> String {
+        // The name's ending turns escaping on.
+        let svg = Environment::new().render_named_str(
+            "chart.xml",
+            include_str!("chart.svg"),
+            Serde(self),
+        );
+        svg.expect("a template that fits its data")
+    }
+}
