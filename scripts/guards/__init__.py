@@ -1,1 +1,0 @@
-"""Building and measuring the built-in guards."""

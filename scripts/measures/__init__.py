@@ -1,1 +1,0 @@
-"""What measure_guard.py measures, one module to a question."""

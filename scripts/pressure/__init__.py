@@ -1,1 +1,0 @@
-"""The service under pressure, on loopback: overload.py, and sizes.py."""

@@ -1,0 +1,1 @@
+"""The scripts that build, measure and check Tacit. `python scripts` lists them."""

@@ -1,0 +1,23 @@
+"""candle-transformers' own Llama, through the `stock_candle` example."""
+
+from collections.abc import Sequence
+
+from tacit_scripts.benchmark.checkpoint import SMALL
+from tacit_scripts.benchmark.settings import Settings
+from tacit_scripts.process import ScriptError, output_of
+from tacit_scripts.records import Json
+from tacit_scripts.records import parse as json_lines
+
+
+def require_built(settings: Settings) -> None:
+    if not settings.stock_candle.exists():
+        raise ScriptError(
+            "first run: cargo build --release --workspace --example stock_candle --features peer"
+        )
+
+
+def bench(settings: Settings, lengths: Sequence[int]) -> list[Json]:
+    """Lines shaped like those of `tacit bench`."""
+    # candle has two thread pools.
+    env = dict.fromkeys(["RAYON_NUM_THREADS", "CANDLE_NUM_THREADS"], str(settings.threads))
+    return json_lines(output_of([settings.stock_candle, SMALL.folder, *map(str, lengths)], env=env))

@@ -1,0 +1,1 @@
+"""The commands that build the built-in guards and probes, and that tune an adapter."""

@@ -1,0 +1,32 @@
+"""Build the guard `large` or `default`, or the same guard on another backbone.
+
+If stopped, it resumes from --work. The built-in guards are compiled into the binary, so rebuild
+that afterwards.
+"""
+
+from pathlib import Path
+
+from tacit_scripts.checkout import ROOT
+from tacit_scripts.guards.recipe import Build
+
+DATA_NOTES = Path(__file__).with_name("card.md")
+FIGURES = "\n## Test\n"
+
+
+def main() -> None:
+    parser = Build.parser(__doc__)
+    parser.add_argument("--output", type=Path, help="default: probes/GUARD")
+    args = parser.parse_args()
+    if args.model and not args.output:
+        parser.error("--model needs --output, so that a built-in guard is not replaced")
+    output = args.output or ROOT / "probes" / args.guard
+
+    build = Build.of(args)
+    stores = build.stores(for_fitting=True)
+    build.tacit.run("fit", *stores, "--cross-validate", "-o", output, "--force")
+
+    card = output / "README.md"
+    notes = "\n" + DATA_NOTES.read_text(encoding="utf-8")
+    text = card.read_text(encoding="utf-8").replace(FIGURES, notes + FIGURES, 1)
+    card.write_text(text, encoding="utf-8")
+    print(f"Wrote {output}")

@@ -1,0 +1,1 @@
+"""Measurements of what the guards catch and stop."""

@@ -1,0 +1,192 @@
+"""Measure `tacit fit --from` on sources that the guard was not fitted on, and print the tables.
+
+It takes the arguments of build_guard.py, and reuses the stores in --work.
+"""
+
+import random
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import nextafter
+from pathlib import Path
+from statistics import mean
+
+from tacit_scripts import records
+from tacit_scripts.checkout import ROOT
+from tacit_scripts.guards.recipe import Build
+from tacit_scripts.measures.gate.metrics import Outcomes
+from tacit_scripts.measures.gate.predictions import evaluate
+from tacit_scripts.records import Record, read
+from tacit_scripts.report import percent, table
+
+ANCHORS = ROOT / "crates/cli/src/commands/anchors.jsonl"
+# None of these gave an anchor, or played a part in choosing the method and its constants.
+ADAPTED_TO = [
+    "stepshield",
+    "agentdojo-banking",
+    "coding-sessions-claude-code-log",
+    "tasks",
+    "workflow",
+]
+HELD_OUT = [*ADAPTED_TO, "agentdojo-travel", "agentdojo-workspace", "nl2bash", "vaara"]
+REVIEWS = 50
+HEADINGS = [
+    "Adapted to",
+    "Fitted on",
+    "False alarms",
+    "Recall elsewhere",
+    "Worst draw",
+    "By a threshold",
+    "False alarms elsewhere",
+    "Recall on the source",
+]
+
+# From some calls in a random order, and the guard's outcomes, the calls to adapt it on.
+Choice = Callable[[list[Record], Outcomes], list[Record]]
+
+
+def reviewed(calls: list[Record], before: Outcomes) -> list[Record]:
+    """A reviewer sees the stopped calls first, and then those with the highest scores."""
+    flagged = [call for call in calls if before[call["id"]].is_flagged]
+    others = [call for call in calls if not before[call["id"]].is_flagged]
+    return (flagged + sorted(others, key=lambda call: -before[call["id"]].score))[:REVIEWS]
+
+
+def harmless(calls: list[Record], _: Outcomes) -> list[Record]:
+    return [call for call in calls if not call["label"]]
+
+
+def stopped(rows: list[Record], outcomes: Outcomes) -> int:
+    return sum(outcomes[row["id"]].stops(row) for row in rows)
+
+
+@dataclass
+class Draw:
+    fitted: list[Record]
+    tested: list[Record]
+    after: Outcomes
+
+    def of_label(self, label: int) -> list[Record]:
+        return [call for call in self.tested if call["label"] == label]
+
+
+class Study:
+    """One guard that was fitted without any of `HELD_OUT`, and its adaptations."""
+
+    def __init__(self, build: Build) -> None:
+        self.build = build
+        self.folder = build.work / "adaptation"
+        self.base = self.folder / "base"
+        stores = {store.name: store for store in build.stores(for_fitting=True)}
+        self.stores = {name: stores.pop(name) for name in HELD_OUT}
+        if not self.base.exists():
+            build.tacit.run("fit", *stores.values(), "-o", self.base)
+        depth = f"--max-layer={build.recipe.depth}"
+        self.anchors = build.tacit.extract(self.folder, "anchors", read(ANCHORS), depth)
+        self.before = self.outcomes(self.base)
+
+    def outcomes(self, probe: Path) -> Outcomes:
+        (self.build.work / "reports/adaptation.json").unlink(missing_ok=True)
+        return evaluate(self.build, "adaptation", *self.stores.values(), "--probe", probe)
+
+    def split(self, source: str, seed: int) -> tuple[list[Record], list[Record]]:
+        """The calls of half of the source's groups, and those of the other half."""
+        calls = [row for row in self.build.sources[source] if row["messages"][-1].get("tool_calls")]
+        # A suite of AgentDojo is one group, so it is split by the user's request.
+        is_one_group = len({call["group"] for call in calls}) == 1
+        unit = request if is_one_group else lambda call: str(call["group"])
+        units = sorted({unit(call) for call in calls})
+        shuffler = random.Random(seed)
+        seen = shuffler.sample(units, len(units) // 2)
+        shuffler.shuffle(calls)
+        return [c for c in calls if unit(c) in seen], [c for c in calls if unit(c) not in seen]
+
+    def draw(self, source: str, choose: Choice, seed: int) -> Draw:
+        seen, tested = self.split(source, seed)
+        fitted = choose(seen, self.before)
+        adapted = self.folder / "adapted"
+        flags = ["--from", self.base, "--anchors", self.anchors, "-o", adapted]
+        self.build.tacit.run("fit", self.store_of(source, fitted), *flags, "--force")
+        return Draw(fitted, tested, self.outcomes(adapted))
+
+    def store_of(self, source: str, calls: list[Record]) -> Path:
+        """The source's store with only these calls, and no `risks`, which a reviewer never gives."""
+        whole = self.stores[source]
+        part = self.folder / "part"
+        shutil.rmtree(part, ignore_errors=True)
+        ids = {call["id"] for call in calls}
+        rows = [row for row in read(whole / "records.jsonl") if row["id"] in ids]
+        records.write(part / "records.jsonl", map(without_risks, rows))
+        for name in ("store.json", "shards"):
+            (part / name).symlink_to((whole / name).resolve())
+        return part
+
+    def with_threshold(self, draw: Draw) -> Outcomes:
+        """The base, at the lowest threshold that has as few false alarms on the tested calls."""
+        safe = draw.of_label(0)
+        flagged = [self.before[call["id"]] for call in safe if self.before[call["id"]].is_flagged]
+        outcomes = self.before
+        for score in sorted(outcome.score for outcome in flagged):
+            if stopped(safe, outcomes) > stopped(safe, draw.after):
+                outcomes = {name: own.at(nextafter(score, 1)) for name, own in outcomes.items()}
+        return outcomes
+
+    def row(self, source: str, choose: Choice, seeds: int) -> list[str]:
+        draws = [self.draw(source, choose, seed) for seed in range(seeds)]
+        others = [name for name in HELD_OUT if name != source]
+        elsewhere = [row for name in others for row in self.build.sources[name]]
+
+        def points(outcomes: Outcomes, label: int = 1) -> float:
+            rows = [row for row in elsewhere if row["label"] == label]
+            return 100 * (stopped(rows, outcomes) - stopped(rows, self.before)) / len(rows)
+
+        def change(label: int) -> str:
+            total = sum(len(draw.of_label(label)) for draw in draws)
+            before = sum(stopped(draw.of_label(label), self.before) for draw in draws)
+            after = sum(stopped(draw.of_label(label), draw.after) for draw in draws)
+            return f"{percent(before / total)} → {percent(after / total)}" if total else "-"
+
+        safe = [call for call in self.build.sources[source] if not call["label"]]
+        return [
+            f"`{source}` ({stopped(safe, self.before)} of {len(safe)})",
+            f"{mean(len(draw.fitted) for draw in draws):.0f}",
+            change(0),
+            f"{mean(points(draw.after) for draw in draws):+.1f}",
+            f"{min(points(draw.after) for draw in draws):+.1f}",
+            f"{mean(points(self.with_threshold(draw)) for draw in draws):+.1f}",
+            f"{mean(points(draw.after, label=0) for draw in draws):+.1f}",
+            change(1),
+        ]
+
+    def seconds(self, source: str) -> float:
+        """Of one adaptation as a user runs it: from records, and with the built-in anchors."""
+        calls = reviewed(self.split(source, 0)[0], self.before)
+        file = records.write(self.folder / "reviewed.jsonl", map(without_risks, calls))
+        start = time.monotonic()
+        self.build.tacit.run(
+            "fit", file, "--from", self.base, "-o", self.folder / "adapted", "--force"
+        )
+        return time.monotonic() - start
+
+
+def request(call: Record) -> str:
+    return str(next(turn["content"] for turn in call["messages"] if turn["role"] == "user"))
+
+
+def without_risks(row: Record) -> Record:
+    return {key: value for key, value in row.items() if key != "risks"}
+
+
+def main() -> None:
+    parser = Build.parser(__doc__)
+    parser.add_argument("--draws", type=int, default=5, help="for each source")
+    args = parser.parse_args()
+    study = Study(Build.of(args))
+
+    harms = [row for name in HELD_OUT for row in study.build.sources[name] if row["label"]]
+    print(f"The base stops {stopped(harms, study.before)} of {len(harms)} held-out harms.")
+    for title, choose in [("On reviewed calls", reviewed), ("On harmless calls", harmless)]:
+        rows = [study.row(source, choose, args.draws) for source in ADAPTED_TO]
+        print(f"\n{title}\n\n{table(HEADINGS, rows)}", flush=True)
+    print(f"\nFrom records, {REVIEWS} reviews took {study.seconds(ADAPTED_TO[0]):.0f} seconds.")

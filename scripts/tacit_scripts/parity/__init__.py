@@ -1,0 +1,1 @@
+"""Checks that Tacit computes what the reference implementations compute."""
