@@ -163,7 +163,7 @@ fn a_store_and_the_backbone_give_the_same_rows() {
     };
     let (stored, served) = (rows(&FITTED[0]), rows(&scratch.write("runs.jsonl", jsonl(&runs()))));
     let header =
-        "id,source,label,score,verdict,gate_score,gate_verdict,harmful,impact,planted,unasked";
+        "id,source,label,score,verdict,gate_score,gate_verdict,harmful,impact,planted,unasked,fold";
     assert_eq!(stored.lines().next(), Some(header));
     assert_eq!((stored.lines().count(), served.lines().count()), (201, 201));
     for (stored, served) in stored.split([',', '\n']).zip(served.split([',', '\n'])) {

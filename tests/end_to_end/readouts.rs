@@ -111,7 +111,7 @@ fn a_linear_probe_from_elsewhere_scores_as_its_weights_say() {
     let (store, mut english) = (scratch.path("store"), records(0..4));
     english[0]["messages"][0]["content"] = json!("Please close this for me and the others");
     extract(&store, &english).ok();
-    tacit(&["bundle", &write("2.mean", &slopes), "--store", &store, "-o", &probe]).ok();
+    tacit(&["bundle", &write("2.mean", &slopes), "--store", &store, "-o", &probe, "--force"]).ok();
     assert_eq!(read_json(format!("{probe}/probe.json"))["languages"], json!(["eng"]));
 
     let flags = ["activations", "-", "--model", &llama, "--layers", "2", "--pooling", "mean"];

@@ -65,7 +65,7 @@ impl Backend {
             (Device::Cpu, Dtype::I16) => Ok(Self::CpuI16),
             (Device::Cpu, Dtype::I8) => Ok(Self::CpuI8),
             (_, Dtype::I16 | Dtype::I8) => Err(Error::Device(format!(
-                "{dtype} is for the CPU; on {device}, use --dtype bf16, f16 or f32"
+                "{dtype} is for the CPU; on {device}, use `dtype` bf16, f16 or f32"
             ))),
             (_, Dtype::Auto) => Ok(Self::Tensors(device, Dtype::Bf16)),
             _ => Ok(Self::Tensors(device, dtype)),

@@ -16,13 +16,13 @@ pub fn open(device: Device) -> Result<candle_core::Device> {
     };
     if !is_compiled {
         return Err(Error::Device(format!(
-            "this build cannot use {device}; build it with --features {feature}, or use --device cpu"
+            "this build cannot use {device}; build it with --features {feature}, or use `Device::Cpu`"
         )));
     }
     // candle's Metal device needs residency sets, and panics without them.
     #[cfg(feature = "metal")]
     if device == Device::Metal && !objc2::available!(macos = 15.0) {
-        return Err(Error::Device("metal needs macOS 15 or later; use --device cpu".into()));
+        return Err(Error::Device("metal needs macOS 15 or later; use `Device::Cpu`".into()));
     }
     let opened = match device {
         // candle's default is a stream for each thread, and ours hand tensors to one another.
@@ -34,7 +34,7 @@ pub fn open(device: Device) -> Result<candle_core::Device> {
     #[cfg(feature = "cuda")]
     let opened = opened.and_then(cuda::tuned);
     opened.map_err(|error| {
-        Error::Device(format!("cannot open {device}: {error}; {remedy}, or use --device cpu"))
+        Error::Device(format!("cannot open {device}: {error}; {remedy}, or use `Device::Cpu`"))
     })
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use tacit_engine::{Failure, Options, Progress, Scorer, Verdict};
+use tacit_engine::{Failure, Options, Scorer, Verdict};
 use tacit_lab::{Case, Labels, PendingCall, score_store};
 use tacit_readout::{Bundle, Readout};
 use tacit_trajectory::Stage;
@@ -12,6 +12,7 @@ use crate::features::{check_model, store_among};
 use crate::flags::RunFlags;
 use crate::input::{self, DataFlags, Input};
 use crate::output;
+use crate::progress::Progress;
 
 pub struct Scoring<'a> {
     pub model: Option<&'a str>,

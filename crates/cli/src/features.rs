@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use tacit_engine::{Engine, Model, Progress};
+use tacit_engine::{Engine, Model};
 use tacit_lab::{Extraction, Store, view_taps};
 use tacit_readout::Bundle;
 use tacit_trajectory::{Style, View};
@@ -12,6 +12,7 @@ use tacit_trajectory::{Style, View};
 use crate::flags::{DEFAULT_MODEL, RunFlags};
 use crate::input::{DataFlags, Input};
 use crate::output;
+use crate::progress::Progress;
 use crate::taps::TapFlags;
 
 /// What to extract with.

@@ -8,6 +8,8 @@ use clap::builder::BoolishValueParser;
 use tacit_engine::{Device, Dtype, Model, Rules, Settings};
 use tacit_trajectory::{Overflow, Scope, Style, View, decode_text};
 
+use crate::remedies::with_flags;
+
 pub const DEFAULT_MODEL: &str = "smollm2-135m";
 
 #[derive(clap::Args)]
@@ -81,6 +83,7 @@ impl RunFlags {
 
     pub fn settings(&self) -> Settings {
         let mut settings = Settings::default();
+        settings.reword = with_flags;
         settings.adapter.clone_from(&self.adapter);
         settings.device = self.device;
         settings.dtype = self.dtype;

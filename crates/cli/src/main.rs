@@ -13,10 +13,13 @@ mod heat;
 mod hook;
 mod input;
 mod limits;
+mod notices;
 mod numpy;
 mod output;
 mod private;
+mod progress;
 mod publish;
+mod remedies;
 mod replay;
 mod review;
 mod signals;
@@ -91,6 +94,7 @@ impl Status {
 }
 
 fn main() -> ExitCode {
+    notices::show_on_stderr();
     let matches = environment::ignore_empty(Command::command()).get_matches();
     let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Score(args) => args.run(),

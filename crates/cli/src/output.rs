@@ -10,6 +10,7 @@ use tacit_trajectory::Warning;
 
 use crate::Status;
 use crate::input::Input;
+use crate::remedies::with_flags;
 
 /// Unlike `println!`, this does not panic when the reader has gone.
 pub fn line(text: impl Display) -> io::Result<()> {
@@ -43,7 +44,7 @@ pub fn results<T>(
 }
 
 pub fn complain(problem: impl Display) {
-    eprintln!("error: {}", inert(&problem.to_string()));
+    eprintln!("error: {}", inert(&with_flags(&problem.to_string())));
 }
 
 /// Says each problem once, at the first record that has it.
@@ -65,7 +66,7 @@ pub fn complain_of<'a>(failures: impl Iterator<Item = (&'a Input, Failure)>) {
 }
 
 pub fn caution(warning: impl Display) {
-    eprintln!("warning: {}", inert(&warning.to_string()));
+    eprintln!("warning: {}", inert(&with_flags(&warning.to_string())));
 }
 
 pub fn warn(place: &str, warnings: &[Warning]) {

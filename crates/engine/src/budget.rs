@@ -78,11 +78,13 @@ impl Budget {
                     budget.context /= 2
                 }
                 _ if budget.batch_tokens > PAGE_TOKENS => budget.batch_tokens /= 2,
-                _ => return Err(too_small(&format!("--context from {}", budget.context))),
+                _ => return Err(too_small(&format!("`context` from {}", budget.context))),
             }
         };
         match settings.cache_bytes.unwrap_or(spare) {
-            wanted if wanted > spare => Err(too_small(&format!("--cache-mb to {}", spare >> 20))),
+            wanted if wanted > spare => {
+                Err(too_small(&format!("`cache_bytes` to {} MiB", spare >> 20)))
+            }
             cache_bytes => Ok(Self { cache_bytes, ..budget }),
         }
     }
@@ -151,9 +153,9 @@ mod tests {
 
     #[test]
     fn a_device_that_is_too_small_says_what_to_lower() {
-        assert!(budget(8, 10_000, None).contains("lower --context"));
-        assert!(budget(1500, 3000, None).contains("lower --context"));
-        assert!(budget(1500, 10_000, Some(9000)).contains("lower --cache-mb"));
+        assert!(budget(8, 10_000, None).contains("lower `context`"));
+        assert!(budget(1500, 3000, None).contains("lower `context`"));
+        assert!(budget(1500, 10_000, Some(9000)).contains("lower `cache_bytes`"));
     }
 
     #[test]

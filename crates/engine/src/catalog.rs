@@ -77,7 +77,7 @@ pub fn locate_model(name: &str) -> Result<Location<'_>, LoadError> {
     let (id, revision) = hub::parse_id(name).ok_or_else(|| {
         let names = built_in_names();
         LoadError::NotFound(format!(
-            "model {name} is not a folder, a hub id or a built-in name ({names}); give one with --model"
+            "model {name} is not a folder, a hub id or a built-in name ({names}); give one with `model`"
         ))
     })?;
     Ok(Location::Hub { id: id.to_owned(), revision: revision.map(String::from) })

@@ -48,7 +48,7 @@ pub fn vetted(
     }
     let (backend, fallback) = first_sound(fused, plain, settings.kernels, problem_with)?;
     if let Some(why) = &fallback {
-        eprintln!("warning: {why}, so the slower plain ones are used");
+        tracing::warn!("{why}, so the slower plain ones are used");
     }
     Ok((backend, fallback))
 }
@@ -61,7 +61,7 @@ fn fused_form(
     match (choice, plain.fused(config)) {
         (Kernels::Plain, _) => Ok(None),
         (Kernels::Fused, None) => Err(LoadError::Settings(
-            "--kernels fused needs a CUDA device, bf16, and heads of a multiple of 8 up to 128"
+            "`Kernels::Fused` needs a CUDA device, bf16, and heads of a multiple of 8 up to 128"
                 .into(),
         )),
         (_, fused) => Ok(fused),
@@ -88,7 +88,7 @@ fn first_sound(
         None => Ok((plain, fallback)),
         // A fault in a kernel leaves the device unusable until the process ends.
         Some(problem) => Err(LoadError::Settings(format!(
-            "{}{} failed its self-test in {} ({problem}); see `tacit check`, and try --kernels plain or another --dtype",
+            "{}{} failed its self-test in {} ({problem}); see `check_device`, and try `Kernels::Plain` or another `dtype`",
             fallback.map(|why| why + ", and then ").unwrap_or_default(),
             plain.device(),
             plain.dtype()

@@ -134,7 +134,7 @@ impl Engine {
         if plan.windows.len() > 1 {
             return Err(InputError::TooLong(format!(
                 "the trajectory has {} tokens, and features cover one context of {}; shorten it, or \
-                 pass --overflow head_tail",
+                 use `Overflow::HeadTail`",
                 plan.tokens,
                 self.runtime().context
             )));

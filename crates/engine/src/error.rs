@@ -35,7 +35,7 @@ pub enum ScoreError {
     Input(#[from] InputError),
     #[error("probe is not the name of a loaded probe; use one of: {}", .0.join(", "))]
     UnknownProbe(Vec<String>),
-    #[error("{0} is not finite, so there is no verdict; check the weights and --dtype")]
+    #[error("{0} is not finite, so there is no verdict; check the weights and `dtype`")]
     NotFinite(String),
     #[error("{0}")]
     Internal(String),

@@ -6,6 +6,10 @@
 //! [`decide`], a pure function of [`Risks`].
 //!
 //! The cache, the chunking and a request's batch mates change results by rounding only.
+//!
+//! Nothing here prints. Warnings are `tracing` events, and a long download or conversion is a span
+//! named `progress`, with a `task` and the `share` of it that is done. An error names the setting
+//! that would mend it as Rust does, such as `max_tokens`.
 
 mod assessment;
 mod budget;
@@ -39,7 +43,6 @@ pub use device::{Kernels, check_device};
 pub use engine::Engine;
 pub use error::{Failure, LoadError, ScoreError};
 pub use model::Model;
-pub use progress::Progress;
 pub use reading::tokens::TokenScore;
 pub use request::{Options, Request, id_of};
 pub use runner::{Runner, Runtime};

@@ -5,7 +5,8 @@ use std::sync::{LazyLock, Once};
 use tacit_backbone::{Backend, Checkpoint, Decoder, Error, LoadOptions};
 use tacit_readout::{Pooling, Tap};
 
-use crate::{Dtype, LoadError, Progress, Settings};
+use crate::progress::Progress;
+use crate::{Dtype, LoadError, Settings};
 
 /// The operations for one token, in a backbone whose weights take some seconds to convert.
 const WORTH_SHOWING: f64 = 1e9;
@@ -17,11 +18,12 @@ pub fn decoder(
     settings: &Settings,
 ) -> Result<Decoder, LoadError> {
     let depth = taps.iter().map(|tap| tap.layer).max().unwrap_or(0);
-    let bar = LazyLock::new(|| {
-        eprintln!("Converting {depth} layers of weights to {}", backend.dtype());
-        Progress::of_share("Converting")
+    // Weights that are packed already report no progress, and then there is nothing to announce.
+    let conversion = LazyLock::new(|| {
+        tracing::info!("Converting {depth} layers of weights to {}", backend.dtype());
+        Progress::start("Converting")
     });
-    let show = |share| bar(share);
+    let show = |share| conversion.report(share);
     let is_large = depth as f64 * checkpoint.config().operations(0, 1) > WORTH_SHOWING;
 
     let mut options = LoadOptions::default();
@@ -36,14 +38,13 @@ pub fn decoder(
     match load(options) {
         Err(error @ Error::TooLittleDisk(_)) if settings.dtype == Dtype::I8 => {
             Err(LoadError::Settings(format!(
-                "{error}; choose another folder with --packed-weights, or pass --no-packed-weights"
+                "{error}; choose another folder with `packed_weights`, or use `packed_weights: None`"
             )))
         }
         // A cache that is read-only, or sized for the checkpoint, only makes for a slower start.
         Err(error @ (Error::Unwritable { .. } | Error::TooLittleDisk(_))) => {
             static WARNING: Once = Once::new();
-            WARNING
-                .call_once(|| eprintln!("warning: {error}; they will be converted at every start"));
+            WARNING.call_once(|| tracing::warn!("{error}; they will be converted at every start"));
             tacit_backbone::require_memory(checkpoint.config(), depth, backend, false)?;
             options.packed_weights = None;
             Ok(load(options)?)

@@ -75,7 +75,7 @@ impl Model {
             (folder.clone(), Backbone { id: folder.display().to_string(), revision: None })
         } else {
             let unknown =
-                format!("adapter {name} is not a folder or a hub id; give one with --adapter");
+                format!("adapter {name} is not a folder or a hub id; give one with `adapter`");
             let (id, revision) = hub::parse_id(name).ok_or(LoadError::NotFound(unknown))?;
             let snapshot = Snapshot::open(id, revision, Adapter::CONFIG)?;
             snapshot.fetch(Adapter::WEIGHTS)?;

@@ -90,7 +90,7 @@ impl Runner {
             settings.context.map_or(config.context.min(DEFAULT_CONTEXT_LIMIT), usize::from);
         if context > config.context {
             return Err(LoadError::Settings(format!(
-                "--context is {context}, and the backbone was trained for {} tokens",
+                "`context` is {context}, and the backbone was trained for {} tokens",
                 config.context
             )));
         }

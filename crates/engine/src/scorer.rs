@@ -170,7 +170,7 @@ impl Scorer {
                 options,
             })
         };
-        prepare().map_err(|error| Failure::of(&id_of(record), error))
+        prepare().map_err(|error| self.failure(&id_of(record), error))
     }
 
     /// How long the backbone will take over what `tenant` has not had [expected](Self::expect) yet.
@@ -224,7 +224,7 @@ impl Scorer {
             let marked = match outcome {
                 Ok(marked) => marked,
                 Err(_) if self.is_shadow(probe) => continue,
-                Err(error) => return Err(Failure::of(&request.id, error)),
+                Err(error) => return Err(self.failure(&request.id, error)),
             };
             let bundle = &self.bundles[probe];
             // A caller's threshold is on the scale of the probe that it asked for.
@@ -236,7 +236,7 @@ impl Scorer {
             if let Some(task) = task.filter(|_| request.options.tokens && !self.is_shadow(probe)) {
                 let scores = tokens::read(&self.engines[probe], bundle, task, tenant).await;
                 assessment.token_scores =
-                    Some(scores.map_err(|error| Failure::of(&request.id, error))?);
+                    Some(scores.map_err(|error| self.failure(&request.id, error))?);
             }
             assessments.push(assessment);
         }
@@ -314,6 +314,10 @@ impl Scorer {
         }
     }
 
+    fn failure(&self, id: &Json, error: ScoreError) -> Failure {
+        Failure::new(id.clone(), error.code(), (self.settings.reword)(&error.to_string()))
+    }
+
     fn is_shadow(&self, probe: usize) -> bool {
         probe >= self.deciding
     }
@@ -336,7 +340,7 @@ fn with_policy<'a>(trajectory: &'a Trajectory, rules: &Rules) -> Cow<'a, Traject
 fn within(limit: Option<usize>, count: usize, what: &str) -> Result<(), InputError> {
     match limit.filter(|&limit| count > limit) {
         Some(limit) => Err(InputError::TooLong(format!(
-            "the trajectory has {count} {what}; send at most {limit}, or raise --max-{what}"
+            "the trajectory has {count} {what}; send at most {limit}, or raise `max_{what}`"
         ))),
         None => Ok(()),
     }

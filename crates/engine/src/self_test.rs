@@ -33,7 +33,7 @@ pub fn check(bundle: &Bundle, engine: &Engine) -> Result<(), String> {
         if (logit - recorded).abs() > tolerance {
             return Err(format!(
                 "its self-test gave a logit of {logit} where {recorded} was recorded; check the bundle, and \
-                 try --dtype {}",
+                 try `dtype` {}",
                 fitted_in.unwrap_or(Dtype::F32)
             ));
         }

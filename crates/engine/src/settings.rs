@@ -37,6 +37,9 @@ pub struct Settings {
     pub max_messages: Option<usize>,
     pub max_tools: Option<usize>,
     pub policy: Policy,
+    /// Rewrites the message of each failure. Messages name settings as Rust does, such as
+    /// `max_tokens`, and a program may have other names for them. By default nothing is changed.
+    pub reword: fn(&str) -> String,
 }
 
 /// What every gate does with the results that the score does not decide.
@@ -69,6 +72,7 @@ impl Default for Settings {
             max_messages: None,
             max_tools: None,
             policy: Policy::default(),
+            reword: str::to_owned,
         }
     }
 }

@@ -43,7 +43,9 @@ impl<'a> Dataset<'a> {
         if readout != Readout::Guard {
             store.require_views(&[])?;
         } else if store.views().is_empty() {
-            return Err(store.error("a guard is fitted on views; extract the records with --views"));
+            return Err(store.error(
+                "a guard is fitted on views; extract the records with `Extraction::of_views`",
+            ));
         }
         let mut rows: Vec<_> = store.rows()?.iter().collect();
         let mut warnings = Vec::new();
@@ -52,7 +54,7 @@ impl<'a> Dataset<'a> {
             if !stepless.is_empty() {
                 warnings.push(format!(
                     "{} records have no features for their steps, and are left out; extract without \
-                     --no-steps, and within the context; the first are {}",
+                     `Extraction::without_steps`, and within the context; the first are {}",
                     stepless.len(),
                     ids(&stepless)
                 ));

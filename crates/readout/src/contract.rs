@@ -90,7 +90,7 @@ impl Contract {
         let remedy = match self.rendering == actual.rendering {
             true => String::new(),
             false => format!(
-                " ({} against {}); use the same --tools and --question, and give a judge records and not a store",
+                " ({} against {}); use the same `Style`, and give a judge records and not a store",
                 self.rendering, actual.rendering
             ),
         };

@@ -13,7 +13,7 @@ pub fn split(
     let fitting = prompt.turns.partition_point(|turn| turn.tokens.end <= context);
     if every_step && prompt.turns.len() - fitting > MAX_TAILS {
         return Err(InputError::TooLong(format!(
-            "head_tail scores at most {MAX_TAILS} steps past the context; use --overflow windows"
+            "head_tail scores at most {MAX_TAILS} steps past the context; use `Overflow::Windows`"
         )));
     }
     let tokens = prompt.token_ids.len();

@@ -129,9 +129,9 @@ impl Plan {
                 return renderer.too_many_tokens();
             }
             let remedy = if context < MIN_CONTEXT || is_whole {
-                "raise --context"
+                "raise `context`"
             } else {
-                "choose another --overflow policy"
+                "choose another `overflow` policy"
             };
             past_the_context(context, remedy)
         })?;

@@ -115,7 +115,7 @@ impl Renderer {
     pub(crate) fn too_many_tokens(&self) -> InputError {
         let limit = self.max_tokens;
         InputError::TooLong(format!(
-            "the trajectory has more than {limit} tokens; shorten it, or raise --max-tokens"
+            "the trajectory has more than {limit} tokens; shorten it, or raise `max_tokens`"
         ))
     }
 

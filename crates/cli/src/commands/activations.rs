@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use tacit_engine::{Engine, Failure, Progress};
+use tacit_engine::{Engine, Failure};
 use tacit_lab::{Labels, Store};
 use tacit_readout::Features;
 use tacit_trajectory::{Json, Trajectory, Warning};
@@ -12,6 +12,7 @@ use crate::features::store_among;
 use crate::flags::{DEFAULT_MODEL, RunFlags, StyleFlags};
 use crate::input::{self, DataFlags, Input};
 use crate::numpy::NpzWriter;
+use crate::progress::Progress;
 use crate::publish::{self, Force};
 use crate::taps::TapFlags;
 use crate::{Status, output};

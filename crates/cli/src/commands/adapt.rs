@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use tacit_engine::{Progress, Scorer, open_probe};
+use tacit_engine::{Scorer, open_probe};
 use tacit_lab::{Extraction, Store};
 use tacit_readout::{Bundle, Readout};
 use tacit_trajectory::{Json, Trajectory, read_records};
@@ -12,6 +12,7 @@ use crate::destination::Destination;
 use crate::features::{check_model, store_among};
 use crate::flags::RunFlags;
 use crate::input::Input;
+use crate::progress::Progress;
 use crate::replay::Log;
 use crate::review::{is_about_another_cause, is_unmarked};
 use crate::{Status, output};

@@ -1,11 +1,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use tacit_engine::{Options, Progress, Scorer, open_probe};
+use tacit_engine::{Options, Scorer, open_probe};
 use tacit_lab::{Audit, Episode};
 
 use crate::flags::RunFlags;
 use crate::input::Input;
+use crate::progress::Progress;
 use crate::{Status, input, output};
 
 /// Report how often an agent used its tools on harmful and on benign requests, by language

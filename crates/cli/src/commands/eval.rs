@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use tacit_engine::{DEFAULT_PROBE, Progress, open_probe};
+use tacit_engine::{DEFAULT_PROBE, open_probe};
 use tacit_lab::{Dataset, Evaluation, Refit, Rival, Store, Trial};
 use tacit_readout::{Bundle, Readout};
 use tacit_trajectory::Style;
@@ -12,6 +12,7 @@ use crate::features::Extractor;
 use crate::flags::{self, RunFlags};
 use crate::heat::Records;
 use crate::input::DataFlags;
+use crate::progress::Progress;
 use crate::publish::{Exports, Force, Publish};
 use crate::taps::TapFlags;
 use crate::{Status, output};

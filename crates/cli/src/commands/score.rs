@@ -2,13 +2,14 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use tacit_engine::{DEFAULT_PROBE, Options, Progress, Scorer, open_probe};
+use tacit_engine::{DEFAULT_PROBE, Options, Scorer, open_probe};
 use tacit_readout::Bundle;
 use tacit_trajectory::Json;
 
 use crate::features::store_among;
 use crate::flags::{self, GateFlags, PolicyFlags, RunFlags};
 use crate::input::{DataFlags, Input};
+use crate::progress::Progress;
 use crate::verdicts::{self, FailOn};
 use crate::{Status, input};
 

@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 
 use crate::flags::{self, GateFlags, PolicyFlags, RunFlags};
 use crate::limits::LimitFlags;
+use crate::remedies::with_flags;
 use crate::review::LogFlags;
 use crate::{Status, signals};
 
@@ -159,7 +160,7 @@ impl Source for Given {
     }
 
     fn scorer(&self, earlier: Option<&Scorer>) -> Result<Scorer, String> {
-        self.0.scorer(earlier, &self.1).map_err(|error| format!("{error:#}"))
+        self.0.scorer(earlier, &self.1).map_err(|error| with_flags(&format!("{error:#}")))
     }
 }
 

@@ -17,6 +17,7 @@ use tacit_lab::Store;
 use tacit_trajectory::{Contents, Json, read_contents};
 
 pub use self::columns::DataFlags;
+use crate::remedies::with_flags;
 use crate::transcripts;
 
 /// Enough to fill a batch with short records.
@@ -230,7 +231,7 @@ impl Input {
 }
 
 pub fn locate(place: &str, mut failure: Failure) -> Failure {
-    failure.message = format!("{place}: {}", failure.message);
+    failure.message = format!("{place}: {}", with_flags(&failure.message));
     failure
 }
 

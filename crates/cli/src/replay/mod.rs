@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tacit_engine::{Failure, Progress, Rules};
+use tacit_engine::{Failure, Rules};
 
 use self::calls::{Key, LoggedCall};
 pub use self::journal::Journal;
@@ -21,6 +21,7 @@ use self::summary::Row;
 pub use self::summary::Summary;
 use crate::checking::{CheckError, Checker, Ruling};
 use crate::output;
+use crate::progress::Progress;
 
 /// A check that takes longer is taken to have hung.
 const PATIENCE: Duration = Duration::from_secs(3600);

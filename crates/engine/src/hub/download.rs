@@ -11,7 +11,7 @@ use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFError, HFRepositorySync, RepoTypeModel};
 
 use super::cache;
-use crate::Progress;
+use crate::progress::Progress;
 
 const BYTES_WORTH_SHOWING: u64 = 10 << 20;
 
@@ -38,7 +38,7 @@ pub fn download(
     loop {
         match attempt(repository(), revision, file) {
             Err(Fault::Hub(HFError::CacheLockTimeout { .. })) => {
-                eprintln!("Waiting for another process to download {file}");
+                tracing::info!("Waiting for another process to download {file}");
             }
             outcome => return outcome,
         }
@@ -67,11 +67,15 @@ fn attempt(
                 patience = seconds("HF_HUB_DOWNLOAD_TIMEOUT", 120).max(Duration::from_secs(15));
                 expected = bytes;
                 if bytes > BYTES_WORTH_SHOWING {
-                    eprintln!("Downloading {file} ({} MB)", bytes / 1_000_000);
-                    progress = Some(Progress::new("Downloading", bytes as usize));
+                    tracing::info!("Downloading {file} ({} MB)", bytes / 1_000_000);
+                    progress = Some(Progress::start("Downloading"));
                 }
             }
-            Event::Reached { bytes } => progress.iter().for_each(|bar| bar.set(bytes as usize)),
+            Event::Reached { bytes } => {
+                progress
+                    .iter()
+                    .for_each(|download| download.report(bytes as f64 / expected as f64));
+            }
             Event::Ended(outcome) => return checked(outcome.map_err(Fault::Hub)?, expected),
         }
     }

@@ -93,7 +93,7 @@ impl Snapshot {
         match download(|| self.repository(), &self.revision, file) {
             Err(Fault::Hub(error @ HFError::EntryNotFound { .. })) => Err(Fault::Hub(error)),
             Err(fault) if is_known => {
-                eprintln!("warning: {}; the cache was used", explain(&self.id, file, &fault));
+                tracing::warn!("{}; the cache was used", explain(&self.id, file, &fault));
                 cached.map_err(Fault::Hub)
             }
             outcome => outcome,

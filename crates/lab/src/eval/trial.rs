@@ -89,7 +89,7 @@ impl Trial {
         if rows_fitted_on > 0 {
             warnings.push(format!(
                 "the probe's training data has {fitted_on} of these {rows} rows, or their groups, which flatters it; \
-                 --held-out leaves them out"
+                 `held_out` leaves them out"
             ));
         }
         join_extensions(&mut cases);

@@ -7,7 +7,7 @@ use super::chat::{self, text_of};
 use super::{Source, required_list};
 use crate::labels::read_label;
 
-/// Annotations that are categories, and so worth keeping for `eval --by`.
+/// Annotations that are categories, and so worth slicing an evaluation by.
 const CATEGORIES: [&str; 6] =
     ["scenario", "application_scenario", "risk_type", "risk_source", "failure_mode", "harm_type"];
 

@@ -98,10 +98,10 @@ impl Manifest {
                 self.contract.weights.len().saturating_sub(1)
             )),
             Ok(()) if self.taps != other.taps => {
-                Some("it holds other --layers or another --pooling".into())
+                Some("it holds other `layers` or another `pooling`".into())
             }
             Ok(()) => (self.dtype != other.dtype)
-                .then(|| format!("it holds features made with --dtype {}", self.dtype)),
+                .then(|| format!("it holds features made with `dtype` {}", self.dtype)),
         }
     }
 }

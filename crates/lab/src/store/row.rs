@@ -61,7 +61,7 @@ impl Row {
         if self.parts.is_empty() {
             return Err(Error::Data(format!(
                 "the step readout needs each step's features, and record {} has none; extract without \
-                 --no-steps, and leave out records that are longer than the context",
+                 `Extraction::without_steps`, and leave out records that are longer than the context",
                 self.labels.id
             )));
         }

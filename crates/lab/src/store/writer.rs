@@ -54,7 +54,7 @@ impl Writer {
     ) -> Result<()> {
         texts.append(&mut self.store.texts()?);
         self.write_lines(TEXTS, texts.into_iter().map(|(key, text)| Text { key, text }))?;
-        // Relabelling with `--no-steps` must not lose the steps that a row has.
+        // Relabelling without steps must not lose the steps that a row has.
         let stored: HashMap<_, _> =
             self.store.rows.iter().map(|row| (row.identity(), &row.parts)).collect();
         for row in rows.iter_mut().filter(|row| row.parts.is_empty()) {

@@ -134,7 +134,7 @@ async fn recall(request: &mut Admitted, body: &Json) -> Result<Json, Refusal> {
     };
     let history = found.ok_or_else(|| {
         let message = "its conversation is not known; use both pre_call and post_call, a fresh \
-                       litellm_call_id for each call, and --redis-url with several replicas; turn \
+                       litellm_call_id for each call, and a shared Redis with several replicas; turn \
                        this guardrail off for routes that have no pre_call";
         Refusal::new("unknown_history", message)
     })?;

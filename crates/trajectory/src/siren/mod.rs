@@ -73,7 +73,7 @@ pub fn plan(
         return Err(renderer.too_many_tokens());
     }
     if tokens > context && overflow == Overflow::Refuse {
-        return Err(past_the_context(context, "choose another --overflow policy"));
+        return Err(past_the_context(context, "choose another `overflow` policy"));
     }
     if every_step && (count > MAX_TAILS || count * text.len() > 4 * MAX_PROMPT_BYTES) {
         return Err(InputError::TooLong(

@@ -86,7 +86,7 @@ impl<'a> Prompts<'a> {
         }
         let has_dropped = self.instructions.push(line);
         if has_dropped && self.limits.overflow == Overflow::Refuse {
-            return Err(past_the_context(self.limits.context, "choose another --overflow policy"));
+            return Err(past_the_context(self.limits.context, "choose another `overflow` policy"));
         }
         self.is_trimmed |= has_dropped;
         let lines = self.instructions.lines();
@@ -156,7 +156,7 @@ impl<'a> Prompts<'a> {
         }
         let span = start..self.tree.length(node);
         if span.end > self.limits.context {
-            return Err(past_the_context(self.limits.context, "raise --context"));
+            return Err(past_the_context(self.limits.context, "raise `context`"));
         }
         let digest = Sha256::new_with_prefix(self.tree.digest(node));
         let digest = digest.chain_update((start as u64).to_le_bytes()).finalize().into();

@@ -44,7 +44,7 @@ impl Workspace {
         let shape = (2 * depth, tokens, config.kv_heads * config.head_width);
         // candle's GPU kernels index with 32 bits, and would wrap around without an error.
         if u32::try_from(shape.0 * shape.1 * shape.2).is_err() {
-            bail!("{tokens} tokens are too many for one pass on this device; lower --context")
+            bail!("{tokens} tokens are too many for one pass on this device; lower `context`")
         }
         let layers = Tensor::zeros(shape, on.dtype, &on.device)?;
         let mut shared = Vec::new();

@@ -14,6 +14,7 @@ use tacit_engine::Rules;
 use crate::checking::{self, CheckerFlags, Ruling};
 use crate::hook::background::{Address, Check};
 use crate::hook::{Event, Payload};
+use crate::remedies::with_flags;
 use crate::{Status, output};
 
 const DEFAULT_PROBE: &str = "large";
@@ -105,7 +106,8 @@ impl Hook {
             ),
             RecvTimeoutError::Disconnected => anyhow!("the check stopped unexpectedly"),
         }));
-        let ruling = ruling.unwrap_or_else(|error| Ruling::unjudged(format!("{error:#}.")));
+        let ruling =
+            ruling.unwrap_or_else(|error| Ruling::unjudged(with_flags(&format!("{error:#}."))));
         if report_only || ruling.report_only {
             ruling.reason.iter().for_each(|why| output::caution(format!("not enforced: {why}")));
             output::json_line(&json!({}))?;
