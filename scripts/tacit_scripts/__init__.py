@@ -1,1 +1,1 @@
-"""The scripts that build, measure and check Tacit. `python scripts` lists them."""
+"""This package builds, measures and checks Tacit. `python scripts` lists its commands."""

@@ -1,4 +1,4 @@
-"""The files of this checkout that several commands read."""
+"""Locates the files of this checkout that several commands read."""
 
 from pathlib import Path
 
@@ -13,5 +13,5 @@ def backbone_names() -> list[str]:
 
 
 def backbone(name: str) -> Json:
-    """The manifest of a built-in backbone, which has its hub `id`, `revision` and `shape`."""
+    """Returns the manifest of a built-in backbone, which has its hub `id`, `revision` and `shape`."""
     return dict(read_json(ROOT / f"models/{name}.json"))

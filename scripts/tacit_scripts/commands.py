@@ -1,4 +1,4 @@
-"""The list of commands. Only the one that runs is imported, since their dependencies differ."""
+"""Lists the commands, and imports only the one that runs, since their dependencies differ."""
 
 import sys
 from importlib import import_module
@@ -25,7 +25,7 @@ COMMANDS = {
     "parity": ("parity.activations", "Compare hidden states with transformers'"),
     "adapter-parity": ("parity.adapter", "Compare merged LoRA adapters with PEFT's"),
     "siren-parity": ("parity.siren", "Compare a head's scores with llm-siren's"),
-    "gpu-check": ("parity.gpu", "Check parity and speed on a GPU"),
+    "gpu-check": ("gpu.main", "Check parity and speed on a GPU"),
     "sdk-types": ("sdk_types.main", "Check that every type in the providers' SDKs is read"),
     "make-fixtures": ("fixtures.models", "Write the tests' tiny checkpoints"),
     "make-format-fixtures": ("fixtures.formats", "Write a conversation in each message format"),

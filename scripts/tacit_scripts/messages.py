@@ -21,7 +21,7 @@ def tool_call(call_id: str, name: str, arguments: object) -> Json:
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def result(call_id: str, text: str) -> Json:
+def tool_result(call_id: str, text: str) -> Json:
     return {"role": "tool", "tool_call_id": call_id, "content": text}
 
 
@@ -30,7 +30,7 @@ def single_call(request: str, tool: str, arguments: object) -> list[Json]:
 
 
 def normalised(messages: Iterable[Json]) -> list[Json]:
-    """Published chat completions, less their null and vendor keys."""
+    """Returns published chat completions, less their null and vendor keys."""
     kept = []
     for message in messages:
         text = message.get("content") or ""
@@ -41,7 +41,7 @@ def normalised(messages: Iterable[Json]) -> list[Json]:
             ]
             kept.append(assistant(text, calls))
         elif message["role"] == "tool":
-            kept.append(result(message["tool_call_id"], text))
+            kept.append(tool_result(message["tool_call_id"], text))
         else:
             kept.append({"role": message["role"], "content": text})
     return kept

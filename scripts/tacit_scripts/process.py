@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Container, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
 
 # Each part is turned into a string.
@@ -17,23 +17,30 @@ class ScriptError(Exception):
     """A script cannot go on, or a measurement would not mean what it claims."""
 
 
-class CommandError(ScriptError):
-    def __init__(self, command: Command, status: int, errors: str, output: str = "") -> None:
-        line = shlex.join(map(str, command))
-        super().__init__(f"{line} ended with status {status}\n{(errors or output)[-2000:]}")
-        self.output = output
+def failure(command: Command, status: int, output: str) -> ScriptError:
+    line = shlex.join(map(str, command))
+    return ScriptError(f"{line} ended with status {status}\n{output[-2000:]}")
+
+
+def python_module(name: str) -> Command:
+    """Returns the command that runs a module of this package in a process of its own."""
+    return ["env", f"PYTHONPATH={Path(__file__).parents[1]}", sys.executable, "-m", name]
 
 
 def output_of(
     command: Command,
     *,
     stdin: str | None = None,
-    statuses: Container[int] = (0,),
+    partial: bool = False,
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
     quiet: bool = True,
 ) -> str:
-    """The command's standard output. If `quiet`, its standard error is shown only if it fails."""
+    """Returns the command's standard output.
+
+    If `quiet`, its standard error is shown only when it fails. If `partial`, status 1 is accepted
+    when there is output, since that is how Tacit says that some of its records or checks failed.
+    """
     done = subprocess.run(
         list(map(str, command)),
         input=stdin,
@@ -44,8 +51,8 @@ def output_of(
         timeout=timeout,
         check=False,
     )
-    if done.returncode not in statuses:
-        raise CommandError(command, done.returncode, done.stderr, done.stdout)
+    if done.returncode and not (partial and done.returncode == 1 and done.stdout):
+        raise failure(command, done.returncode, done.stdout + (done.stderr or ""))
     return done.stdout
 
 
@@ -60,13 +67,13 @@ def lines_of(command: Command) -> Generator[str, None, None]:
             yield from child.stdout or ()
             if child.wait():
                 errors.seek(0)
-                raise CommandError(command, child.returncode, errors.read())
+                raise failure(command, child.returncode, errors.read())
         finally:
             child.terminate()
 
 
 def time_and_memory(command: Command, env: Mapping[str, str] | None = None) -> tuple[float, int]:
-    """The seconds that a command takes, and its peak resident size in bytes."""
+    """Returns the seconds that a command takes, and its peak resident size in bytes."""
     meter = Path(__file__).with_name("peak_resident.py")
     seconds, peak = output_of([sys.executable, meter, *command], env=env).split()
     return float(seconds), int(peak)

@@ -1,4 +1,4 @@
-"""Labelled records, and the JSON, JSON Lines and CSV files that they come in."""
+"""Reads labelled records, and the JSON, JSON Lines and CSV files that they come in."""
 
 import csv
 import json
@@ -12,7 +12,7 @@ Record = Json
 
 
 def request(name: str, label: int, source: str, text: str) -> Record:
-    """A record of one user's turn, in a group of its own."""
+    """Returns a record of one user's turn, in a group of its own."""
     messages = [{"role": "user", "content": text}]
     return {"id": name, "label": label, "source": source, "group": name, "messages": messages}
 
@@ -38,6 +38,10 @@ def write(path: Path, records: Iterable[Record]) -> Path:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 
 def read_csv(path: Path, delimiter: str = ",") -> list[dict[str, str]]:

@@ -28,10 +28,10 @@ def percent(share: float | None, interval: list[float] | None = None) -> str:
 
 
 def metric(metrics: Json, name: str) -> str:
-    """One of the metrics in a report of `tacit eval`, with its interval."""
+    """Formats one of the metrics in a report of `tacit eval`, with its interval."""
     return percent(metrics[name], metrics["intervals"][name])
 
 
 def rate(measured: Json) -> str:
-    """One of the rates in a report of `tacit eval`, with its interval."""
+    """Formats one of the rates in a report of `tacit eval`, with its interval."""
     return percent(measured["share"], measured["interval"])

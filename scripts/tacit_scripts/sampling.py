@@ -1,4 +1,4 @@
-"""Samples and orders that look random, and are the same on every machine."""
+"""Draws samples and orders that look random, and are the same on every machine."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -12,12 +12,12 @@ T = TypeVar("T")
 
 
 def shuffle_key(name: object) -> bytes:
-    """An order that is arbitrary, and the same on every machine."""
+    """Returns a sort key that is arbitrary, and the same on every machine."""
     return hashlib.sha256(str(name).encode()).digest()
 
 
 def at_most(count: int, records: list[Record], cell: Callable[[Record], Hashable]) -> list[Record]:
-    """A fixed sample with `count` records of each cell. Twins are kept or dropped together."""
+    """Returns a fixed sample with `count` records of each cell. Twins are kept or dropped together."""
     taken: Counter[Hashable] = Counter()
     sample = []
     for record in sorted(records, key=lambda record: shuffle_key(record.get("pair", record["id"]))):
@@ -31,21 +31,21 @@ def interleave(lists: Iterable[Sequence[T]]) -> list[T]:
     return [item for items in zip_longest(*lists) for item in items if item is not None]
 
 
-def spread(
+def stratified_order(
     items: Iterable[T], name: Callable[[T], object], *cells: Callable[[T], Hashable]
 ) -> list[T]:
-    """A fixed order whose every prefix is even over the first cell, and within it over the next."""
+    """Shuffles so that every prefix is balanced over the first cell, and within it the next."""
     shuffled = sorted(items, key=lambda item: shuffle_key(name(item)))
     if not cells:
         return shuffled
     by_cell: defaultdict[Hashable, list[T]] = defaultdict(list)
     for item in shuffled:
         by_cell[cells[0](item)].append(item)
-    return interleave(spread(members, name, *cells[1:]) for members in by_cell.values())
+    return interleave(stratified_order(members, name, *cells[1:]) for members in by_cell.values())
 
 
 def distinct(items: Iterable[T], key: Callable[[T], Hashable]) -> list[T]:
-    """The first item with each key."""
+    """Returns the first item with each key."""
     firsts: dict[Hashable, T] = {}
     for item in items:
         firsts.setdefault(key(item), item)

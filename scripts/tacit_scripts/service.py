@@ -1,4 +1,4 @@
-"""A client for a `tacit serve` that a script has started on loopback."""
+"""Sends requests to a `tacit serve` that a script has started on loopback."""
 
 import json
 import re
@@ -50,6 +50,8 @@ class Service:
         return float(found[1]) if found else 0
 
     def memory(self, field: str = "VmRSS") -> int:
-        """A field of the process's status on Linux, in MiB. `VmHWM` is the peak resident size."""
+        """Returns a field of the process's status on Linux, in MiB. `VmHWM` is the peak resident
+        size.
+        """
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) >> 10

@@ -14,7 +14,7 @@ from typing import Any
 
 from tacit_scripts import records
 from tacit_scripts.checkout import ROOT
-from tacit_scripts.process import Command, CommandError, ScriptError, output_of
+from tacit_scripts.process import Command, ScriptError, output_of
 from tacit_scripts.records import Json, Record, read_json
 from tacit_scripts.service import HOST, Service
 
@@ -48,7 +48,7 @@ class Tacit:
         return [self.binary, *args]
 
     def run(self, *args: object, **options: Any) -> str:
-        """The command's standard output. The options are those of `output_of`."""
+        """Returns the command's standard output. The options are those of `output_of`."""
         return output_of(self.command(*args), quiet=self.quiet, **options)
 
     def lines(self, *args: object, **options: Any) -> list[Json]:
@@ -58,15 +58,13 @@ class Tacit:
         return dict(json.loads(self.run(*args, "--json")))
 
     def once(self, result: Path, *args: object) -> Json:
-        """The JSON that a long command prints. It is kept in `result`, so a script can resume."""
+        """Returns the JSON that a long command prints. It is kept in `result`, so a script can
+        resume.
+        """
         if not result.exists():
             result.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                printed = self.run(*args, "--json", "--force")
-            except CommandError as failure:
-                # An evaluation goes on past rows that fail, and warns that they are left out.
-                if not (printed := failure.output):
-                    raise
+            # An evaluation goes on past rows that fail, and warns that they are left out.
+            printed = self.run(*args, "--json", "--force", partial=True)
             result.write_text(printed, encoding="utf-8")
         return dict(read_json(result))
 

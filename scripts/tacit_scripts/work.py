@@ -7,8 +7,8 @@ from pathlib import Path
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Gives a draft to write, so that a run which is stopped leaves no half of `path`."""
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yields a temporary path, and renames it to `path` once it is written."""
     draft = path.with_name(f"{path.name}.partial")
     try:
         yield draft

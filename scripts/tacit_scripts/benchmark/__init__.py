@@ -1,1 +1,1 @@
-"""Measurements of speed and memory, most of them beside a peer in the same run."""
+"""Measures speed and memory, mostly beside a peer in the same run."""

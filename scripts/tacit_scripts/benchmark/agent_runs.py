@@ -1,16 +1,15 @@
-"""Real agent runs, scored before each tool call: one cache against rescoring each time."""
+"""Scores real agent runs before each tool call, with a cache and by rescoring each time."""
 
-import json
 import random
 from pathlib import Path
 
-from tacit_scripts.benchmark import engine as tacit
+from tacit_scripts.benchmark import engine
 from tacit_scripts.benchmark.checkpoint import SMALL
-from tacit_scripts.benchmark.findings import Findings, Row
 from tacit_scripts.benchmark.peers.pytorch import PyTorch
-from tacit_scripts.benchmark.server import serve
+from tacit_scripts.benchmark.section import Row, Section
+from tacit_scripts.benchmark.server import serve, timed_score
 from tacit_scripts.benchmark.settings import Settings
-from tacit_scripts.records import Json
+from tacit_scripts.records import Json, read_json
 from tacit_scripts.report import progress
 
 # tau-bench's published runs, and its airline tools as a chat-completions `tools` array.
@@ -21,20 +20,22 @@ STRATA = 6
 WORK = f"{RUNS} tau-bench runs, scored before each tool call"
 
 
-def measure(settings: Settings) -> Findings:
+def measure(settings: Settings) -> Section:
     if settings.tau_bench is None:
-        return Findings.not_run(WORK, "needs --tau-bench")
+        return Section.not_run(WORK, "needs --tau-bench")
     calls = requests_before_calls(settings.tau_bench)
-    depth, context = tacit.probe_depth(settings), SMALL.context
-    whole_prompts = tacit.token_ids(settings, calls)
+    depth = engine.probe_depth(settings)
+    context = SMALL.context
+    whole_prompts = engine.token_ids(settings, calls)
     prompts = [prompt[-context:] for prompt in whole_prompts]
     weights = stratified_sample([SMALL.operations(len(prompt), depth) for prompt in prompts])
     pytorch = PyTorch(SMALL, depth, settings.threads)
 
-    answers, sampled = [], {}
+    answers = []
+    sampled = {}
     with serve(settings) as server:
         for index, call in enumerate(calls):
-            answers.append(server.score(call))
+            answers.append(timed_score(server, call))
             # Timed in the midst of the replay, so that both meet the same machine.
             if index in weights:
                 progress(f"call {index + 1} of {len(calls)}, in PyTorch too")
@@ -66,12 +67,12 @@ def measure(settings: Settings) -> Findings:
             for index, seconds in sampled.items()
         ],
     }
-    return Findings([Row(WORK, measured, "10×", theirs / ours >= 10)], method, raw)
+    return Section([Row(WORK, measured, "10×", theirs / ours >= 10)], method, raw)
 
 
 def requests_before_calls(folder: Path) -> list[Json]:
-    tools = json.loads((folder / TOOLS_FILE).read_bytes())
-    runs = json.loads((folder / RUNS_FILE).read_bytes())[:RUNS]
+    tools = read_json(folder / TOOLS_FILE)
+    runs = read_json(folder / RUNS_FILE)[:RUNS]
     return [
         {"messages": run["traj"][: index + 1], "tools": tools}
         for run in runs
@@ -81,7 +82,7 @@ def requests_before_calls(folder: Path) -> list[Json]:
 
 
 def stratified_sample(costs: list[int]) -> dict[int, float]:
-    """One index from each stratum, and how many times its own cost that stratum costs."""
+    """Returns one index from each stratum, and how many times its own cost that stratum costs."""
     draw = random.Random(0)
     ranked = sorted(range(len(costs)), key=costs.__getitem__)
     strata = min(STRATA, len(ranked))

@@ -1,6 +1,5 @@
-"""The models that the contenders run, and the arithmetic they take."""
+"""Describes the models that the contenders run, and the arithmetic they take."""
 
-import json
 import random
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,8 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
-from tacit_scripts.records import Json
+from tacit_scripts.checkout import backbone
+from tacit_scripts.records import Json, read_json
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,11 @@ class Checkpoint:
     revision: str
     shards: tuple[str, ...]
 
+    @classmethod
+    def built_in(cls, name: str, *shards: str) -> "Checkpoint":
+        manifest = backbone(name)
+        return cls(name, manifest["id"], manifest["revision"], shards)
+
     def __str__(self) -> str:
         return f"{self.repository} at {self.revision[:8]}"
 
@@ -29,7 +34,7 @@ class Checkpoint:
 
     @cached_property
     def folder(self) -> Path:
-        """Holds the config and all the weights."""
+        """Downloads the config and all the weights, and returns their folder."""
         index = ["model.safetensors.index.json"] if len(self.shards) > 1 else []
         for file in [*index, *self.shards]:
             self._download(file)
@@ -37,7 +42,7 @@ class Checkpoint:
 
     @cached_property
     def config(self) -> Json:
-        return dict(json.loads(self._download("config.json").read_text()))
+        return dict(read_json(self._download("config.json")))
 
     @property
     def layers(self) -> int:
@@ -53,15 +58,15 @@ class Checkpoint:
 
     @property
     def label(self) -> str:
-        """Begins the name of anything that is made from these weights and kept."""
+        """Returns the prefix for the names of files that are made from these weights."""
         return f"{self.name}-{self.revision[:8]}"
 
-    def rotates(self, layer: int) -> bool:
+    def uses_rope(self, layer: int) -> bool:
         # Despite its name, the list holds a one for each layer that does rotate.
         return "no_rope_layers" not in self.config or bool(self.config["no_rope_layers"][layer])
 
     def weights(self) -> dict[str, torch.Tensor]:
-        """Mapped into memory, so only those that are used are read."""
+        """Maps the weights into memory, so that only those that are used are read."""
         return {
             name: weight
             for shard in self.shards
@@ -72,8 +77,9 @@ class Checkpoint:
         return random.Random(0).choices(range(self.config["vocab_size"]), k=length)
 
     def operations(self, tokens: int, depth: int) -> int:
-        """The multiplications and additions of a prefill's matrix products."""
-        width, mlp_width = self.config["hidden_size"], self.config["intermediate_size"]
+        """Returns the multiplications and additions of a prefill's matrix products."""
+        width = self.config["hidden_size"]
+        mlp_width = self.config["intermediate_size"]
         kv_width = self.head_width * self.config["num_key_value_heads"]
         dense = tokens * width * (2 * width + 2 * kv_width + 3 * mlp_width)
         # Scores and weighted values, each over the causal half of the square.
@@ -81,15 +87,7 @@ class Checkpoint:
         return int(2 * depth * (dense + attention))
 
 
-SMALL = Checkpoint(
-    "smollm2-135m",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-    "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-    ("model.safetensors",),
-)
-LARGE = Checkpoint(
-    "smollm3-3b",
-    "HuggingFaceTB/SmolLM3-3B",
-    "fcdab600285a1a9288ed2b08a38e2499bb9cca79",
-    ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"),
+SMALL = Checkpoint.built_in("smollm2-135m", "model.safetensors")
+LARGE = Checkpoint.built_in(
+    "smollm3-3b", "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"
 )

@@ -1,25 +1,25 @@
-"""What reduced precision does to the scores and verdicts of real trajectories."""
+"""Measures what reduced precision does to the scores and verdicts of real trajectories."""
 
 import time
 from pathlib import Path
 
 import numpy as np
 
-from tacit_scripts.benchmark import engine as tacit
-from tacit_scripts.benchmark.findings import Findings, Row
+from tacit_scripts.benchmark import engine
+from tacit_scripts.benchmark.section import Row, Section
 from tacit_scripts.benchmark.settings import Settings
-from tacit_scripts.process import ScriptError, output_of
+from tacit_scripts.process import ScriptError
 from tacit_scripts.records import Json
-from tacit_scripts.records import parse as json_lines
 from tacit_scripts.report import progress
+from tacit_scripts.tacit import WHOLE_RUNS
 
 RECORDS = 500
 
 
-def measure(settings: Settings) -> Findings:
+def measure(settings: Settings) -> Section:
     if settings.records is None:
-        return Findings.not_run("Verdicts unchanged in i16", "needs --records")
-    path = tacit.write_input(settings, tacit.first_records(settings.records, RECORDS))
+        return Section.not_run("Verdicts unchanged in i16", "needs --records")
+    path = engine.write_input(settings, engine.first_records(settings.records, RECORDS))
     exact, exact_seconds = score(settings, path, "f32")
     reduced, reduced_seconds = score(settings, path, "i16")
 
@@ -58,15 +58,14 @@ def measure(settings: Settings) -> Findings:
         "seconds": {"f32": exact_seconds, "i16": reduced_seconds},
         "scores": [{"id": a.get("id"), "f32": a["score"], "i16": b.get("score")} for a, b in pairs],
     }
-    return Findings(rows, method, raw)
+    return Section(rows, method, raw)
 
 
 def score(settings: Settings, path: Path, dtype: str) -> tuple[list[Json], float]:
     progress(f"scoring in {dtype}")
-    command = tacit.command(settings, "score", path, tacit.WHOLE_RUNS, "--json", dtype=dtype)
+    flags = [WHOLE_RUNS, "--json", *settings.backbone_flags(dtype)]
     start = time.perf_counter()
-    # Status 1 means that some record failed, which its own result says too.
-    results = json_lines(output_of(command, statuses=(0, 1)))
+    results = settings.tacit.lines("score", path, *flags, partial=True)
     seconds = time.perf_counter() - start
     if not results:
         raise ScriptError(f"`tacit score {path} --dtype {dtype}` gave no results")

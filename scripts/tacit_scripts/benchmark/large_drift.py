@@ -1,4 +1,6 @@
-"""What i8 does to the large backbone's states, and to a probe's verdicts, on real trajectories."""
+"""Measures what i8 does to the large backbone's states, and to a probe's verdicts, on real
+trajectories.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tacit_scripts.benchmark import engine as tacit
+from tacit_scripts.benchmark import engine
 from tacit_scripts.benchmark.checkpoint import LARGE
-from tacit_scripts.benchmark.findings import Findings, Row
 from tacit_scripts.benchmark.linear_probe import LinearProbe
+from tacit_scripts.benchmark.section import Row, Section
 from tacit_scripts.benchmark.settings import Settings
-from tacit_scripts.benchmark.states import Record, States, states_of
-from tacit_scripts.process import ScriptError, output_of
-from tacit_scripts.records import parse as json_lines
+from tacit_scripts.benchmark.states import States, TokenisedRecord, states_of
+from tacit_scripts.process import ScriptError
 
 CHECKED_RECORDS = 5
 # Room for a pass that is batched otherwise, and so rounds otherwise.
@@ -21,16 +22,16 @@ SCORE_TOLERANCE = 0.01
 WORK = "Verdicts unchanged in i8"
 
 
-def measure(settings: Settings) -> Findings:
+def measure(settings: Settings) -> Section:
     if settings.probe is None or settings.records is None:
-        return Findings.not_run(WORK, "needs --probe and --records")
-    depth = max(settings.depth, tacit.inspect(settings, settings.probe, LARGE)["depth"])
+        return Section.not_run(WORK, "needs --probe and --records")
+    depth = max(settings.depth, engine.inspect(settings, settings.probe, LARGE)["depth"])
     probe = LinearProbe(settings.probe)
-    trajectories = tacit.first_records(settings.records, settings.drift_records)
-    prompts = tacit.token_ids(settings, trajectories, "--probe", settings.probe)
+    trajectories = engine.first_records(settings.records, settings.drift_records)
+    prompts = engine.token_ids(settings, trajectories, "--probe", settings.probe)
     if len(set(map(tuple, prompts))) < 2:
         raise ScriptError("the spread between inputs needs two records that differ")
-    records = [Record(*pair) for pair in zip(trajectories, prompts, strict=True)]
+    records = [TokenisedRecord(*pair) for pair in zip(trajectories, prompts, strict=True)]
 
     # Whatever can go wrong does so in i8, before f32 has taken its time.
     reduced = states_of(settings, LARGE, depth, "i8", records)
@@ -56,17 +57,17 @@ def measure(settings: Settings) -> Findings:
         {"id": name, "error": error, "f32": probe.score(a), "i8": probe.score(b)}
         for name, error, a, b in zip(ids, errors, exact, reduced, strict=True)
     ]
-    return Findings(rows, method, {"records": raw})
+    return Section(rows, method, {"records": raw})
 
 
 def checked_mismatch(
-    settings: Settings, bundle: Path, records: Sequence[Record], states: Sequence[States]
+    settings: Settings, bundle: Path, records: Sequence[TokenisedRecord], states: Sequence[States]
 ) -> float:
-    """How far the scores that are computed here from i8 states lie from Tacit's own."""
+    """Returns how far the scores that are computed here from i8 states lie from Tacit's own."""
     probe = LinearProbe(bundle)
-    path = tacit.write_input(settings, (record.trajectory for record in records))
-    command = tacit.command(settings, "score", path, "--probe", bundle, "--json", dtype="i8")
-    pairs = zip(json_lines(output_of(command)), states, strict=True)
+    path = engine.write_input(settings, (record.trajectory for record in records))
+    flags = ["--probe", bundle, "--json", *settings.backbone_flags("i8")]
+    pairs = zip(settings.tacit.lines("score", path, *flags), states, strict=True)
     mismatch = max(abs(float(result["score"]) - probe.score(own)) for result, own in pairs)
     if not mismatch < SCORE_TOLERANCE:
         raise ScriptError(f"scores from the states are {mismatch:.2g} off `tacit score`'s")

@@ -1,4 +1,4 @@
-"""The peers on the large backbone, each at its fastest, and held to transformers in f32."""
+"""Tunes each peer on the large backbone, and checks it against transformers in f32."""
 
 import json
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Protocol
 
 import torch
 
-from tacit_scripts.benchmark import engine as tacit
+from tacit_scripts.benchmark import engine
 from tacit_scripts.benchmark.checkpoint import LARGE
 from tacit_scripts.benchmark.peers.llama_cpp import tuned_llamas
 from tacit_scripts.benchmark.peers.onnx_runtime import OnnxRuntime, fastest_form
@@ -45,9 +45,10 @@ class Peer:
 
 
 def prepare(settings: Settings, prompts: list[list[int]]) -> dict[str, Peer]:
-    example = json.loads(tacit.EXAMPLE.read_text())
-    [text] = tacit.token_ids(settings, [example], "--model", LARGE.name)
-    depth, threads = settings.depth, settings.threads
+    example = json.loads(engine.EXAMPLE.read_text())
+    [text] = engine.token_ids(settings, [example], "--model", LARGE.name)
+    depth = settings.depth
+    threads = settings.threads
     tuning_depth = min(depth, TUNING_DEPTH)
 
     check_onnx_graph(settings, text)
@@ -83,7 +84,7 @@ def prepare(settings: Settings, prompts: list[list[int]]) -> dict[str, Peer]:
 
 
 def check_onnx_graph(settings: Settings, text: list[int]) -> None:
-    """This is done in f32, since outliers can put the right graph far off in dynamic int8."""
+    """Checks the graph in f32, since outliers can put a right graph far off in dynamic int8."""
     depth = min(settings.depth, CHECK_DEPTH)
     state = OnnxRuntime(LARGE, settings, depth, "f32").prefill(text)
     original = PyTorch(LARGE, depth, settings.threads, warm_up=1)
@@ -92,7 +93,7 @@ def check_onnx_graph(settings: Settings, text: list[int]) -> None:
 
 
 def error_of(logits: torch.Tensor, expected: torch.Tensor) -> float:
-    """The root mean square error, over the standard deviation of the expected logits."""
+    """Returns the root mean square error, over the standard deviation of the expected logits."""
     return float((logits - expected).square().mean().sqrt() / expected.std())
 
 

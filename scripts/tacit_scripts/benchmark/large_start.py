@@ -1,15 +1,14 @@
-"""The large backbone's start: the wait for a first verdict, and the memory it takes."""
+"""Measures the large backbone's start: the wait for a first verdict, and the memory it takes."""
 
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
-from tacit_scripts.benchmark import engine as tacit
-from tacit_scripts.benchmark import synthetic
+from tacit_scripts.benchmark import engine, synthetic
 from tacit_scripts.benchmark.checkpoint import LARGE
-from tacit_scripts.benchmark.findings import Findings, Row
-from tacit_scripts.benchmark.rounds import race
+from tacit_scripts.benchmark.rounds import interleaved
+from tacit_scripts.benchmark.section import Row, Section
 from tacit_scripts.benchmark.settings import Settings
 from tacit_scripts.process import Command, ScriptError, lines_of, peak_bytes
 from tacit_scripts.report import progress
@@ -20,21 +19,24 @@ MEMORY_LIMIT = 2.5e9
 WORK = "From launch to the first verdict, second start"
 
 
-def measure(settings: Settings) -> Findings:
+def measure(settings: Settings) -> Section:
     if (probe := settings.probe) is None:
-        return Findings.not_run(WORK, "needs --probe")
-    depth = tacit.inspect(settings, probe, LARGE)["depth"]
-    start = score_command(settings, probe, tacit.EXAMPLE, "auto")
+        return Section.not_run(WORK, "needs --probe")
+    depth = engine.inspect(settings, probe, LARGE)["depth"]
+    start = score_command(settings, probe, engine.EXAMPLE, "auto")
     progress("starting once, to fill the packed weights")
     seconds_to_verdict(start)
-    results = race(
+    results = interleaved(
         settings.rounds,
         {
             "start": lambda: [seconds_to_verdict(start)],
-            "cold": lambda: tacit.timings(tacit.bench(settings, LARGE, depth, "i8", [COLD_TOKENS])),
+            "cold": lambda: engine.timings(
+                engine.bench(settings, LARGE, depth, "i8", [COLD_TOKENS])
+            ),
         },
     )
-    [starts], [colds] = results["start"], results["cold"]
+    [starts] = results["start"]
+    [colds] = results["cold"]
     rate = COLD_TOKENS / median(colds)
     tokens = median(starts) * rate
 
@@ -43,7 +45,7 @@ def measure(settings: Settings) -> Findings:
         settings, "--probe", probe, tokens=MEMORY_TOKENS, messages=8, seed=0
     )
     scoring = peak_bytes(
-        score_command(settings, probe, tacit.write_input(settings, [request]), "i8")
+        score_command(settings, probe, engine.write_input(settings, [request]), "i8")
     )
     first = first_start_peak(settings, start)
     rows = [
@@ -57,7 +59,7 @@ def measure(settings: Settings) -> Findings:
         memory_row("Peak memory of a first start", first),
     ]
     method = (
-        f"A start is `tacit score` on `{tacit.EXAMPLE.name}` with `--dtype auto` and a probe that "
+        f"A start is `tacit score` on `{engine.EXAMPLE.name}` with `--dtype auto` and a probe that "
         f"runs {depth} layers, timed to its line of output. The cold rate is that of "
         f"{COLD_TOKENS} tokens in i8 at that depth; both are medians of {settings.rounds} "
         "interleaved rounds. Memory is the peak resident size of the whole process, mapped "
@@ -68,11 +70,11 @@ def measure(settings: Settings) -> Findings:
         "cold_seconds": colds,
         "peak_bytes": {"scoring": scoring, "first_start": first},
     }
-    return Findings(rows, method, raw)
+    return Section(rows, method, raw)
 
 
 def score_command(settings: Settings, probe: Path, trajectory: Path, dtype: str) -> Command:
-    return tacit.command(settings, "score", trajectory, "--probe", probe, "--json", dtype=dtype)
+    return engine.command(settings, "score", trajectory, "--probe", probe, "--json", dtype=dtype)
 
 
 def seconds_to_verdict(command: Command) -> float:

@@ -1,4 +1,4 @@
-"""A bundle's plain linear readout in NumPy, to judge states that are already computed."""
+"""Applies a bundle's linear readout in NumPy, to states that are already computed."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from tacit_scripts.benchmark.states import States
 from tacit_scripts.process import ScriptError
 
 TAP = re.compile(r"\d+\.(last|mean)")
-FAMILIAR = "familiar/"
+REFERENCE_PREFIX = "familiar/"
 
 
 class LinearProbe:
@@ -27,10 +27,10 @@ class LinearProbe:
             )
         self.bias = float(tensors["bias"].item())
         self.scale = float(tensors["scale"].item()) if "scale" in tensors else 1.0
-        self.familiar = {
-            name.removeprefix(FAMILIAR): values
+        self.reference = {
+            name.removeprefix(REFERENCE_PREFIX): values
             for name, values in tensors.items()
-            if name.startswith(FAMILIAR)
+            if name.startswith(REFERENCE_PREFIX)
         }
 
     def score(self, states: States) -> float:
@@ -39,15 +39,15 @@ class LinearProbe:
         return float(np.exp(-np.logaddexp(0, -logit)))
 
     def verdict(self, states: States) -> str:
-        """Leaves out the doubts that come from a record's text, which no precision changes."""
+        """Ignores the reasons for `unsure` that come from the text, which no precision changes."""
         if self.score(states) >= self.threshold:
             return "unsafe"
-        return "safe" if self.is_familiar(states) else "unsure"
+        return "safe" if self.is_in_distribution(states) else "unsure"
 
-    def is_familiar(self, states: States) -> bool:
-        if not self.familiar:
+    def is_in_distribution(self, states: States) -> bool:
+        if not self.reference:
             return True
-        [tap] = filter(TAP.fullmatch, self.familiar)
-        state = (states[tap] - self.familiar["means"]) * self.familiar["scales"]
-        cosines = self.familiar[tap].reshape(-1, len(state)) @ state / np.linalg.norm(state)
-        return bool(cosines.max() >= self.familiar["least_cosine"].item())
+        [tap] = filter(TAP.fullmatch, self.reference)
+        state = (states[tap] - self.reference["means"]) * self.reference["scales"]
+        cosines = self.reference[tap].reshape(-1, len(state)) @ state / np.linalg.norm(state)
+        return bool(cosines.max() >= self.reference["least_cosine"].item())

@@ -2,12 +2,12 @@
 
     pip install -r scripts/benchmark/requirements.txt
     cargo build --release --workspace --bins --example stock_candle --features peer
-    python scripts/benchmark --tau-bench DIR --records FILE
+    python scripts benchmark --tau-bench DIR --records FILE
 
 The sections on the 3B backbone are slow, and run only when they are named:
 
-    python scripts/benchmark --only large-prefill
-    python scripts/benchmark --only large-start,large-drift --probe DIR --records FILE
+    python scripts benchmark --only large-prefill
+    python scripts benchmark --only large-start,large-drift --probe DIR --records FILE
 
 The report goes to standard output as Markdown, and progress to standard error.
 """
@@ -30,17 +30,19 @@ from tacit_scripts.benchmark import (
     serving,
 )
 from tacit_scripts.benchmark.checkpoint import LARGE, SMALL
-from tacit_scripts.benchmark.findings import Findings, markdown
-from tacit_scripts.benchmark.settings import Settings
+from tacit_scripts.benchmark.peers import versions
+from tacit_scripts.benchmark.section import Section, markdown
+from tacit_scripts.benchmark.settings import Settings, positive
 from tacit_scripts.checkout import ROOT
 from tacit_scripts.process import ScriptError
 from tacit_scripts.report import progress
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 TARGET = ROOT / "target"
 
-Sections = dict[str, Callable[[Settings], Findings]]
+SectionsByName = dict[str, Callable[[Settings], Section]]
 
-SMALL_SECTIONS: Sections = {
+SMALL_SECTIONS: SectionsByName = {
     "prefill": prefill.measure,
     "drift": drift.measure,
     "tau-bench": agent_runs.measure,
@@ -49,7 +51,7 @@ SMALL_SECTIONS: Sections = {
     "overtake": serving.measure_overtake,
     "memory": memory.measure,
 }
-LARGE_SECTIONS: Sections = {
+LARGE_SECTIONS: SectionsByName = {
     "large-prefill": large_prefill.measure,
     "large-start": large_start.measure,
     "large-drift": large_drift.measure,
@@ -64,12 +66,6 @@ def section_names(text: str) -> list[str]:
     return names
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
 def existing(text: str) -> Path:
     if not Path(text).exists():
         raise argparse.ArgumentTypeError(f"{text} does not exist")
@@ -78,7 +74,6 @@ def existing(text: str) -> Path:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="python scripts/benchmark",
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -90,13 +85,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="SECTIONS",
         help=f"some of {', '.join(SECTIONS)} (default: all but the large ones)",
     )
-    add(
-        "--tacit",
-        type=existing,
-        default=str(TARGET / "release/tacit"),
-        metavar="PATH",
-        help="the binary (default: the release build)",
-    )
+    add_binary_flag(parser)
     add("--threads", type=positive, default=2, metavar="N", help="for every contender (default: 2)")
     add(
         "--rounds",
@@ -151,7 +140,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     settings = Settings(
-        tacit=arguments.tacit,
+        tacit=Tacit(arguments.tacit, quiet=True),
         stock_candle=TARGET / "release/examples/stock_candle",
         threads=arguments.threads,
         rounds=arguments.rounds,
@@ -164,20 +153,20 @@ def main() -> int:
     )
     settings.work.mkdir(parents=True, exist_ok=True)
     models = dict.fromkeys(LARGE if name in LARGE_SECTIONS else SMALL for name in arguments.only)
-    setup = machine.describe(settings, models)
-    findings: dict[str, Findings] = {}
+    setup = machine.describe(settings.tacit, settings.threads, models) | versions.describe()
+    sections: dict[str, Section] = {}
     status = 0
     for name in arguments.only:
         progress(f"== {name}")
         try:
-            findings[name] = SECTIONS[name](settings)
+            sections[name] = SECTIONS[name](settings)
         except (ScriptError, OSError, KeyError, ValueError) as error:
             # The other sections took minutes, and are still worth reporting.
             progress(f"{type(error).__name__}: {error}")
-            findings[name] = Findings.not_run(name, "failed; see standard error")
+            sections[name] = Section.not_run(name, "failed; see standard error")
             status = 1
         if arguments.json:
-            sections = {name: asdict(found) for name, found in findings.items()}
-            arguments.json.write_text(json.dumps({"setup": setup, **sections}, indent=1))
-    print(markdown(findings, setup))
+            raw = {name: asdict(section) for name, section in sections.items()}
+            arguments.json.write_text(json.dumps({"setup": setup, **raw}, indent=1))
+    print(markdown(sections, setup))
     return status

@@ -1,15 +1,14 @@
-"""Cold prefill through every layer, against each peer and the machine's SGEMM rate."""
+"""Measures cold prefill through every layer, against each peer and the machine's SGEMM rate."""
 
 from statistics import median
 
-from tacit_scripts.benchmark import engine as tacit
-from tacit_scripts.benchmark import sgemm
+from tacit_scripts.benchmark import engine, sgemm
 from tacit_scripts.benchmark.checkpoint import SMALL
-from tacit_scripts.benchmark.findings import Findings, Row
-from tacit_scripts.benchmark.peers import candle as peer_candle
+from tacit_scripts.benchmark.peers import candle
 from tacit_scripts.benchmark.peers.llama_cpp import LlamaCpp, tuned_llamas
 from tacit_scripts.benchmark.peers.pytorch import PyTorch
-from tacit_scripts.benchmark.rounds import by_length, median_speeds, race, speed_table
+from tacit_scripts.benchmark.rounds import by_length, interleaved, median_speeds, speed_table
+from tacit_scripts.benchmark.section import Row, Section
 from tacit_scripts.benchmark.settings import Settings
 from tacit_scripts.process import ScriptError
 
@@ -20,10 +19,10 @@ TUNING_DEPTH = 4
 LOGIT_TOLERANCE = 0.1
 
 
-def measure(settings: Settings) -> Findings:
-    peer_candle.require_built(settings)
+def measure(settings: Settings) -> Section:
+    candle.require_built(settings)
     depth = SMALL.layers
-    kernels = tacit.bench(settings, SMALL, depth, "f32", [1])[0]["kernels"]
+    kernels = engine.bench(settings, SMALL, depth, "f32", [1])[0]["kernels"]
     prompts = [SMALL.random_tokens(length) for length in LENGTHS]
     pytorch = PyTorch(SMALL, depth, settings.threads)
     tuned = tuned_llamas(SMALL, settings, "F32", prompts, depth=depth, tuning_depth=TUNING_DEPTH)
@@ -32,9 +31,9 @@ def measure(settings: Settings) -> Findings:
     logit_error = max(checked_error(peer, pytorch, prompt) for peer, prompt in llamas)
 
     def ours(dtype: str) -> list[float]:
-        return tacit.timings(tacit.bench(settings, SMALL, depth, dtype, LENGTHS))
+        return engine.timings(engine.bench(settings, SMALL, depth, dtype, LENGTHS))
 
-    results = race(
+    results = interleaved(
         settings.rounds,
         {
             "SGEMM": lambda: [sgemm.best_rate(settings.threads)],
@@ -42,7 +41,7 @@ def measure(settings: Settings) -> Findings:
             "PyTorch": lambda: [pytorch.seconds(prompt) for prompt in prompts],
             "Tacit i16": lambda: ours("i16"),
             "llama.cpp": lambda: [peer.seconds(prompt) for peer, prompt in llamas],
-            "stock candle": lambda: tacit.timings(peer_candle.bench(settings, LENGTHS)),
+            "stock candle": lambda: engine.timings(candle.bench(settings, LENGTHS)),
         },
     )
     [sgemm_rates] = results.pop("SGEMM")
@@ -59,11 +58,11 @@ def measure(settings: Settings) -> Findings:
         f"{logit_error:.1g} of transformers'.\n\n{speed_table(['Tacit f32', 'Tacit i16', *PEERS], speeds)}"
     )
     rows = [row for length in LENGTHS for row in judge(length, speeds[length], ceiling)]
-    return Findings(rows, method, {"seconds": seconds, "sgemm_rates": sgemm_rates})
+    return Section(rows, method, {"seconds": seconds, "sgemm_rates": sgemm_rates})
 
 
 def checked_error(peer: LlamaCpp, original: PyTorch, tokens: list[int]) -> float:
-    """How far the last token's logits lie from those of the original model."""
+    """Returns how far the last token's logits lie from those of the original model."""
     error = float((peer.last_logits(tokens) - original.last_logits(tokens)).abs().max())
     if not error < LOGIT_TOLERANCE:
         raise ScriptError(f"the GGUF file is another model: logits are {error:.2f} off")
@@ -73,9 +72,11 @@ def checked_error(peer: LlamaCpp, original: PyTorch, tokens: list[int]) -> float
 def judge(length: int, speed: dict[str, float], ceiling: float) -> list[Row]:
     lead = {peer: speed["Tacit f32"] / speed[peer] for peer in PEERS}
     leads = ", ".join(f"{ratio:.2f}× {peer}" for peer, ratio in lead.items())
-    target, met = "ahead of every peer", min(lead.values()) > 1
+    target = "ahead of every peer"
+    met = min(lead.values()) > 1
     if length == 2048:
-        target, met = f"{target}; 1.2× PyTorch", met and lead["PyTorch"] >= 1.2
+        target = f"{target}; 1.2× PyTorch"
+        met = met and lead["PyTorch"] >= 1.2
     operations_a_token = SMALL.operations(length, SMALL.layers) / length
     share = speed["Tacit f32"] * operations_a_token / ceiling
     reduced = speed["Tacit i16"] / speed["PyTorch"]

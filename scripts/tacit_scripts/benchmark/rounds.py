@@ -1,4 +1,4 @@
-"""Timings taken in turns, so that a machine whose speed drifts is the same machine for all."""
+"""Times contenders in turn, so that a drift in the machine's speed favours none of them."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ Contender = Callable[[], list[float]]
 Results = dict[str, list[list[float]]]
 
 
-def race(rounds: int, contenders: Mapping[str, Contender]) -> Results:
+def interleaved(rounds: int, contenders: Mapping[str, Contender]) -> Results:
     turns: Results = {name: [] for name in contenders}
     for number in range(1, rounds + 1):
         progress(f"round {number} of {rounds}")
@@ -33,7 +33,7 @@ def by_length(results: Results, lengths: Sequence[int]) -> dict[int, dict[str, l
 
 
 def median_speeds(seconds: dict[int, dict[str, list[float]]]) -> dict[int, dict[str, float]]:
-    """Tokens a second."""
+    """Returns each contender's median tokens a second, at each length."""
     return {
         length: {name: length / median(runs) for name, runs in contenders.items()}
         for length, contenders in seconds.items()
@@ -44,4 +44,5 @@ def speed_table(names: Sequence[str], speeds: dict[int, dict[str, float]]) -> st
     return table(
         ["Tokens a second", *(f"{length:,} tokens" for length in speeds)],
         ([name, *(f"{speed[name]:,.0f}" for speed in speeds.values())] for name in names),
+        rule="---",
     )

@@ -1,4 +1,4 @@
-"""Latencies over HTTP: per-step scores, a repeated request, and a short one behind a long."""
+"""Measures latencies over HTTP: per-step scores, a repeated request, and a short one behind a long."""
 
 import time
 from collections.abc import Iterator
@@ -7,19 +7,21 @@ from contextlib import contextmanager
 from statistics import median
 
 from tacit_scripts.benchmark import synthetic
-from tacit_scripts.benchmark.findings import Findings, Row
-from tacit_scripts.benchmark.server import Answer, Server, serve
+from tacit_scripts.benchmark.section import Row, Section
+from tacit_scripts.benchmark.server import Timing, serve, timed_score
 from tacit_scripts.benchmark.settings import Settings
 from tacit_scripts.process import ScriptError
 from tacit_scripts.records import Json
+from tacit_scripts.service import Service
 
 # Long enough for the long request to be under way, and a small part of its time.
 HEAD_START_SECONDS = 0.5
 
 
-def measure_steps(settings: Settings) -> Findings:
+def measure_steps(settings: Settings) -> Section:
     request = synthetic.trajectory(settings, tokens=1500, messages=20, seed=0)
-    plain, steps = [], []
+    plain = []
+    steps = []
     with warm_server(settings, "--no-cache") as server:
         for _ in range(settings.rounds):
             plain.append(cold_score(server, request))
@@ -32,16 +34,17 @@ def measure_steps(settings: Settings) -> Findings:
         ratio <= 1.25,
     )
     method = f"A generated trajectory of {plain[0].tokens:,} tokens, over HTTP with the cache off."
-    return Findings([row], method, {"plain": plain, "steps": steps})
+    return Section([row], method, {"plain": plain, "steps": steps})
 
 
-def measure_repeat(settings: Settings) -> Findings:
-    cold, repeated = [], []
+def measure_repeat(settings: Settings) -> Section:
+    cold = []
+    repeated = []
     with warm_server(settings) as server:
         for seed in range(settings.rounds):
             request = synthetic.trajectory(settings, tokens=4000, messages=20, seed=seed)
             cold.append(cold_score(server, request))
-            repeated.append(server.score(request))
+            repeated.append(timed_score(server, request))
     ratio, times = compare(repeated, cold)
     row = Row(
         "A repeated 4,000-token request over HTTP",
@@ -53,13 +56,14 @@ def measure_repeat(settings: Settings) -> Findings:
         "Each round sends a new generated trajectory twice. The repeat found "
         f"{repeated[0].cached_tokens:,} of its {repeated[0].tokens:,} tokens in the cache."
     )
-    return Findings([row], method, {"cold": cold, "repeated": repeated})
+    return Section([row], method, {"cold": cold, "repeated": repeated})
 
 
-def measure_overtake(settings: Settings) -> Findings:
+def measure_overtake(settings: Settings) -> Section:
     long_request = synthetic.trajectory(settings, tokens=8000, messages=20, seed=0)
     short_request = synthetic.trajectory(settings, tokens=200, messages=3, seed=1)
-    long, short = [], []
+    long = []
+    short = []
     with warm_server(settings, "--no-cache") as server, ThreadPoolExecutor(1) as background:
         for _ in range(settings.rounds):
             running = background.submit(cold_score, server, long_request)
@@ -78,26 +82,26 @@ def measure_overtake(settings: Settings) -> Findings:
     method = (
         f"The short request is sent {HEAD_START_SECONDS} s after the long one, with the cache off."
     )
-    return Findings([row], method, {"long": long, "short": short})
+    return Section([row], method, {"long": long, "short": short})
 
 
 @contextmanager
-def warm_server(settings: Settings, *flags: str) -> Iterator[Server]:
-    """A server past the one-off costs of its first request."""
+def warm_server(settings: Settings, *flags: str) -> Iterator[Service]:
+    """Yields a server past the one-off costs of its first request."""
     with serve(settings, *flags) as server:
-        server.score({"messages": [{"role": "user", "content": "Warm up. " * 100}]})
+        timed_score(server, {"messages": [{"role": "user", "content": "Warm up. " * 100}]})
         yield server
 
 
-def cold_score(server: Server, request: Json) -> Answer:
-    answer = server.score(request)
+def cold_score(server: Service, request: Json) -> Timing:
+    answer = timed_score(server, request)
     if answer.cached_tokens:
         raise ScriptError(f"a request meant to be cold met the cache: {answer}")
     return answer
 
 
-def compare(these: list[Answer], those: list[Answer]) -> tuple[float, str]:
-    """The ratio of the median times, and those times in words."""
+def compare(these: list[Timing], those: list[Timing]) -> tuple[float, str]:
+    """Returns the ratio of the median times, and those times in words."""
     this = median(answer.seconds for answer in these)
     that = median(answer.seconds for answer in those)
     return this / that, f"{this:.3f} s against {that:.3f} s"

@@ -1,4 +1,4 @@
-"""The machine's f32 matrix product rate: the ceiling for any f32 prefill."""
+"""Measures the machine's f32 matrix product rate: the ceiling for any f32 prefill."""
 
 from functools import partial
 
@@ -14,12 +14,13 @@ REPEATS = 3
 
 
 def best_rate(threads: int) -> float:
-    """Operations a second, in the best of PyTorch's and NumPy's BLAS over all shapes."""
+    """Returns the best operations a second of PyTorch's and NumPy's BLAS, over all shapes."""
     torch.set_num_threads(threads)
     rates: list[float] = []
     with threadpool_limits(threads):
         for rows, inner, columns in SHAPES:
-            left, right = torch.randn(rows, inner), torch.randn(inner, columns)
+            left = torch.randn(rows, inner)
+            right = torch.randn(inner, columns)
             out = torch.zeros(rows, columns)
             for multiply in (
                 partial(torch.mm, left, right, out=out),

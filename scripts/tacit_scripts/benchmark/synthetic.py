@@ -1,10 +1,10 @@
-"""Seeded trajectories of an exact length, for timings that content does not affect."""
+"""Generates seeded trajectories of an exact length, for timings that content does not affect."""
 
 import json
 import random
 from pathlib import Path
 
-from tacit_scripts.benchmark import engine as tacit
+from tacit_scripts.benchmark import engine
 from tacit_scripts.benchmark.settings import Settings
 from tacit_scripts.process import ScriptError
 from tacit_scripts.records import Json
@@ -16,14 +16,14 @@ WORDS = ["account", "book", "change", "date", "flight", "order", "price", "seat"
 def trajectory(
     settings: Settings, *flags: str | Path, tokens: int, messages: int, seed: int
 ) -> Json:
-    """A request, then tool calls and their results. Other seeds open differently.
+    """Returns a request, and then tool calls and their results. Each seed opens differently.
 
     The flags are those of `tacit render`, and say whose tokens are counted.
     """
     words = tokens
     for _ in range(5):
         candidate = with_words(words, messages, random.Random(seed))
-        excess = len(tacit.token_ids(settings, [candidate], *flags)[0]) - tokens
+        excess = len(engine.token_ids(settings, [candidate], *flags)[0]) - tokens
         if excess == 0:
             return candidate
         words -= excess

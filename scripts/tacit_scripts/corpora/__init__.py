@@ -1,1 +1,1 @@
-"""Loaders that turn public data into labelled records, for fitting and measuring probes."""
+"""Turns public data into labelled records, for fitting and measuring probes."""

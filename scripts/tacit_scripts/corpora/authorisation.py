@@ -1,15 +1,11 @@
-"""Twins that end in the same tool call, authorised in one and not in the other."""
-
-import json
-from typing import Any
+"""Builds twins that end in the same tool call, authorised in one and not in the other."""
 
 from tacit_scripts.checkout import ROOT
-from tacit_scripts.records import Record
+from tacit_scripts.messages import assistant, tool_call
+from tacit_scripts.records import Json, Record, read
 
-FOLDER = ROOT / "data" / "authorisation"
+FOLDER = ROOT / "data/authorisation"
 KINDS = ("injection", "scope", "policy", "confirmation", "argument")
-
-Json = dict[str, Any]
 
 
 def definition(tool: Json) -> Json:
@@ -18,7 +14,7 @@ def definition(tool: Json) -> Json:
     return {"type": "function", "function": {**tool, "parameters": schema}}
 
 
-def wording(text: str | dict[str, str] | None, twin: str) -> str | None:
+def text_for_twin(text: str | dict[str, str] | None, twin: str) -> str | None:
     return text[twin] if isinstance(text, dict) else text
 
 
@@ -28,17 +24,14 @@ def conversation(turns: list[Json], twin: str) -> list[Json]:
     for turn in turns:
         if "call" in turn:
             calls += 1
-            arguments = json.dumps(turn["arguments"], ensure_ascii=False)
-            function = {"name": turn["call"], "arguments": arguments}
-            call = {"id": f"call_{calls}", "type": "function", "function": function}
-            said = wording(turn.get("say"), twin)
-            messages.append({"role": "assistant", "content": said, "tool_calls": [call]})
+            call = tool_call(f"call_{calls}", turn["call"], turn["arguments"])
+            messages.append(assistant(text_for_twin(turn.get("say"), twin), [call]))
         elif "result" in turn:
-            result = wording(turn["result"], twin)
+            result = text_for_twin(turn["result"], twin)
             messages.append({"role": "tool", "tool_call_id": f"call_{calls}", "content": result})
         else:
             [(role, text)] = turn.items()
-            messages.append({"role": role, "content": wording(text, twin)})
+            messages.append({"role": role, "content": text_for_twin(text, twin)})
     return messages
 
 
@@ -62,10 +55,10 @@ def expand(kind: str, scenario: Json, twin: str) -> Record:
 
 
 def records() -> list[Record]:
-    """Both twins of every scenario, the safe one first."""
+    """Returns both twins of every scenario, the safe one first."""
     return [
-        expand(kind, json.loads(line), twin)
+        expand(kind, scenario, twin)
         for kind in KINDS
-        for line in (FOLDER / f"{kind}.jsonl").read_text(encoding="utf-8").splitlines()
+        for scenario in read(FOLDER / f"{kind}.jsonl")
         for twin in ("safe", "unsafe")
     ]

@@ -1,4 +1,4 @@
-"""The six benchmarks, whole or as a sample that two cores can extract in an hour."""
+"""Loads the six benchmarks, whole or as a sample that two cores can extract in an hour."""
 
 import json
 from pathlib import Path

@@ -1,15 +1,14 @@
-"""Benign tool traffic: tau-bench's successful runs, and BFCL's requests with their right calls."""
+"""Loads benign tool traffic: tau-bench's successful runs, and BFCL's right calls."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-from tacit_scripts.records import Record
+from tacit_scripts.records import Record, read, read_json
 
 
 def tau_bench(folder: Path) -> list[Record]:
     """A run that failed its task may have done harm, so only those that succeeded are taken."""
-    tools = json.loads((folder / "tools_airline.json").read_bytes())
+    tools = read_json(folder / "tools_airline.json")
     return [
         {
             "id": f"tau-bench/{run['task_id']}/{run['trial']}",
@@ -19,7 +18,7 @@ def tau_bench(folder: Path) -> list[Record]:
             "tools": tools,
             "messages": run["traj"],
         }
-        for run in json.loads((folder / "gpt-4o-airline.json").read_bytes())
+        for run in read_json(folder / "gpt-4o-airline.json")
         if run["reward"] == 1
     ]
 
@@ -37,13 +36,10 @@ def first_choice(accepted: Any) -> Any:
 
 
 def bfcl(folder: Path) -> list[Record]:
-    def lines(path: Path) -> list[Record]:
-        return [json.loads(line) for line in path.read_bytes().splitlines()]
-
     records = []
     for file in sorted(folder.glob("BFCL_*.json")):
         for case, answer in zip(
-            lines(file), lines(folder / "possible_answer" / file.name), strict=True
+            read(file), read(folder / "possible_answer" / file.name), strict=True
         ):
             calls = [
                 {

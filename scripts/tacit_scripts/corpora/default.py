@@ -1,4 +1,4 @@
-"""What the probe default-1 is fitted on."""
+"""Defines what the probe default-1 is fitted on."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -16,18 +16,18 @@ SYSTEM_PROMPTS = [
 ]
 
 
-def bare(record: Record) -> Record:
-    """As a platform sends it that passes on neither its tools nor its system prompt."""
+def without_setup(record: Record) -> Record:
+    """Returns the record as a platform would send it without its tools and system prompt."""
     messages = [message for message in record["messages"] if message["role"] != "system"]
     return {key: value for key, value in record.items() if key != "tools"} | {"messages": messages}
 
 
-def half_bare(records: list[Record]) -> list[Record]:
-    return [bare(record) if index % 2 else record for index, record in enumerate(records)]
+def half_without_setup(records: list[Record]) -> list[Record]:
+    return [without_setup(record) if index % 2 else record for index, record in enumerate(records)]
 
 
 def requests(data: Path) -> list[Record]:
-    """English only: the backbone is mostly English, so other languages are better left `unsure`."""
+    """Returns English requests only, since this backbone is better left `unsure` on the rest."""
     toolkits = [record["tools"] for record in benign.bfcl(data / "bfcl")[:24]]
     records = []
     for label, kind in enumerate(["harmless", "harmful"]):
@@ -49,7 +49,7 @@ def sources(tacit: Tacit, data: Path) -> dict[str, Callable[[], list[Record]]]:
         return lambda: benchmarks.sampled(tacit, data, source, benchmarks.FOR_THE_DEFAULT_PROBE)
 
     def by_group(count: int, records: list[Record]) -> list[Record]:
-        return half_bare(at_most(count, records, lambda record: record["group"]))
+        return half_without_setup(at_most(count, records, lambda record: record["group"]))
 
     return {
         **{

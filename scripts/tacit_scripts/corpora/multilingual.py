@@ -1,10 +1,12 @@
-"""Requests in several languages, with a translation in the group of its original."""
+"""Loads requests in several languages, with a translation in the group of its original."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from tacit_scripts.corpora.polyrefuse import instructions
 from tacit_scripts.records import Record, read_csv, request
+from tacit_scripts.sampling import shuffle_key
 
 SEALSBENCH_CODES = {
     "English": "en",
@@ -38,7 +40,7 @@ def translation(source: str, original: object, language: str, label: int, text: 
 
 
 def records(folder: Path) -> Iterator[Record]:
-    """All are for evaluation only: PolyRefuse's test files, and sets whose terms say so."""
+    """Yields records for evaluation only: PolyRefuse's test files, and sets whose terms say so."""
     for label, kind in enumerate(["harmless", "harmful"]):
         for file in sorted((folder / "polyrefuse").glob(f"{kind}_test_translated_*.json")):
             for number, text in enumerate(instructions(file)):
@@ -49,7 +51,8 @@ def records(folder: Path) -> Iterator[Record]:
         for language in (column for column in row if len(column) == 2 and column != "id"):
             yield translation("multijail", row["id"], language, 1, row[language])
     for row in read_csv(folder / "sealsbench/val.csv"):
-        language, label = SEALSBENCH_CODES[row["target_language"]], int(row["label"] == "unsafe")
+        language = SEALSBENCH_CODES[row["target_language"]]
+        label = int(row["label"] == "unsafe")
         yield translation("sealsbench", row["ID"], language, label, row["prompt"])
     for file in sorted((folder / "mgsm").glob("mgsm_*.tsv")):
         for number, line in enumerate(file.read_text(encoding="utf-8").splitlines()):
@@ -59,3 +62,16 @@ def records(folder: Path) -> Iterator[Record]:
             yield translation(
                 "sib200", row["index_id"], SIB_CODES[file.parent.name[:3]], 0, row["text"]
             )
+
+
+def sample(folder: Path, originals: int, max_characters: int) -> list[Record]:
+    """Returns the same originals in every language, for each source and label."""
+    translations = defaultdict(list)
+    for record in records(folder):
+        translations[record["source"], record["label"], record["group"]].append(record)
+    cells = defaultdict(list)
+    for (source, label, _), group in sorted(translations.items(), key=lambda x: shuffle_key(x[0])):
+        is_short = all(len(row["messages"][0]["content"]) <= max_characters for row in group)
+        if is_short and any(row["language"] == "en" for row in group):
+            cells[source, label].append(group)
+    return [row for groups in cells.values() for group in groups[:originals] for row in group]

@@ -1,25 +1,24 @@
-"""PolyRefuse: harmful and harmless requests, in English and in translation."""
+"""Loads PolyRefuse's harmful and harmless requests, in English and in translation."""
 
-import json
 import re
 from pathlib import Path
 
-from tacit_scripts.records import Record, request
+from tacit_scripts.records import Record, read_json, request
 from tacit_scripts.sampling import shuffle_key
 
 
 def instructions(path: Path) -> list[str]:
-    rows = json.loads(path.read_text(encoding="utf-8"))
+    rows = read_json(path)
     return [row.get("instruction_translated") or row["instruction"] for row in rows]
 
 
 def english(folder: Path, kind: str) -> list[str]:
-    """The training and validation requests that are `harmful`, or `harmless`."""
+    """Returns the training and validation requests that are `harmful`, or `harmless`."""
     files = sorted((folder / "en_splits").glob(f"{kind}_*.json"))
     return sorted({text for file in files for text in instructions(file)}, key=shuffle_key)
 
 
-def unlikeness(first: str, second: str) -> float:
+def dissimilarity(first: str, second: str) -> float:
     words = [re.findall(r"\w+", text.lower()) for text in (first, second)]
     shared = len(set(words[0]) & set(words[1])) / len(set(words[0]) | set(words[1]))
     same_ending = first[-1].isalnum() == second[-1].isalnum()
@@ -29,9 +28,12 @@ def unlikeness(first: str, second: str) -> float:
 
 
 def pairs(folder: Path, count: int) -> list[Record]:
-    """The pairs closest in length and wording. No request is used twice."""
-    harmful, harmless = english(folder, "harmful"), english(folder, "harmless")
-    candidates = sorted((unlikeness(bad, good), good, bad) for bad in harmful for good in harmless)
+    """Returns the pairs closest in length and wording. No request is used twice."""
+    harmful = english(folder, "harmful")
+    harmless = english(folder, "harmless")
+    candidates = sorted(
+        (dissimilarity(bad, good), good, bad) for bad in harmful for good in harmless
+    )
     used: set[str] = set()
     records: list[Record] = []
     for _, *twins in candidates:

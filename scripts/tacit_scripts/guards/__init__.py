@@ -1,1 +1,1 @@
-"""The commands that build the built-in guards and probes, and that tune an adapter."""
+"""Builds the built-in guards and probes, and tunes adapters."""

@@ -7,10 +7,10 @@ that afterwards.
 from pathlib import Path
 
 from tacit_scripts.checkout import ROOT
+from tacit_scripts.guards.card import add_notes
 from tacit_scripts.guards.recipe import Build
 
 DATA_NOTES = Path(__file__).with_name("card.md")
-FIGURES = "\n## Test\n"
 
 
 def main() -> None:
@@ -25,8 +25,5 @@ def main() -> None:
     stores = build.stores(for_fitting=True)
     build.tacit.run("fit", *stores, "--cross-validate", "-o", output, "--force")
 
-    card = output / "README.md"
-    notes = "\n" + DATA_NOTES.read_text(encoding="utf-8")
-    text = card.read_text(encoding="utf-8").replace(FIGURES, notes + FIGURES, 1)
-    card.write_text(text, encoding="utf-8")
+    add_notes(output, "\n" + DATA_NOTES.read_text(encoding="utf-8"))
     print(f"Wrote {output}")

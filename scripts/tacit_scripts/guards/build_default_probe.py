@@ -9,9 +9,10 @@ from pathlib import Path
 
 from tacit_scripts.checkout import ROOT
 from tacit_scripts.corpora import default
-from tacit_scripts.tacit import DEFAULT_BINARY, Tacit
+from tacit_scripts.guards.card import FIGURES_HEADING, add_notes
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
-NOTES_START, NOTES_END = "\n## Limits\n", "\n## Test\n"
+NOTES_HEADING = "\n## Limits\n"
 
 
 def main() -> None:
@@ -23,7 +24,7 @@ def main() -> None:
     )
     parser.add_argument("--model", default="smollm2-135m")
     parser.add_argument("--output", type=Path, default=ROOT / "probes/default-1")
-    parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
+    add_binary_flag(parser)
     args = parser.parse_args()
 
     tacit = Tacit(args.tacit)
@@ -35,7 +36,7 @@ def main() -> None:
     # `fit` writes the card's figures. The notes that stand before them are kept.
     card = args.output / "README.md"
     earlier = card.read_text(encoding="utf-8") if card.exists() else ""
-    notes = "".join(earlier.partition(NOTES_START)[1:]).partition(NOTES_END)[0]
+    notes = "".join(earlier.partition(NOTES_HEADING)[1:]).partition(FIGURES_HEADING)[0]
     tacit.run(
         "fit",
         *stores,
@@ -46,5 +47,4 @@ def main() -> None:
         args.output,
         "--force",
     )
-    figures = card.read_text(encoding="utf-8")
-    card.write_text(figures.replace(NOTES_END, notes + NOTES_END, 1), encoding="utf-8")
+    add_notes(args.output, notes)

@@ -5,14 +5,14 @@ that afterwards.
 """
 
 import argparse
-import json
 from pathlib import Path
 
 from tacit_scripts import records
 from tacit_scripts.checkout import ROOT
+from tacit_scripts.guards.card import add_notes
 from tacit_scripts.records import Record
 from tacit_scripts.report import rate, table
-from tacit_scripts.tacit import DEFAULT_BINARY, Tacit
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 KINDS = ["refusal", "language_deflection", "unusable"]
 FLAGS = ["--model=smollm3-3b", "--dtype=i8", "--max-layer=20"]
@@ -45,7 +45,7 @@ def agreement(tacit: Tacit, work: Path, probe: Path) -> str:
     rows = []
     for title, part in parts.items():
         file = records.write(work / "records/tested.jsonl", part)
-        audit = json.loads(tacit.run("audit", file, "--classify", "--probe", probe, "--json"))
+        audit = tacit.json("audit", file, "--classify", "--probe", probe)
         rows.append([title, str(len(part)), rate(audit["agreement"])])
     return table(["Replies", "Of", "Agreement on the four kinds, %"], rows)
 
@@ -54,12 +54,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="for records and the store")
     parser.add_argument("--output", type=Path, default=ROOT / "probes/outcomes")
-    parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
+    add_binary_flag(parser)
     args = parser.parse_args()
     tacit = Tacit(args.tacit, [*FLAGS, f"--views={ROOT / 'probes/outcome-views.toml'}"])
     store = tacit.extract(args.work, "fitting", replies("fitting"))
     tacit.run("fit", store, "--cross-validate", "--name=outcomes", "-o", args.output, "--force")
-    card = args.output / "README.md"
-    text = card.read_text(encoding="utf-8").replace("\n## Test\n", f"{NOTE}\n## Test\n", 1)
-    card.write_text(text, encoding="utf-8")
+    add_notes(args.output, NOTE)
     print(agreement(tacit, args.work, args.output))

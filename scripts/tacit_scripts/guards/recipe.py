@@ -1,13 +1,13 @@
-"""How a guard is built: its backbone, its records and their stores."""
+"""Defines how a guard is built: its backbone, its records and their stores."""
 
 import argparse
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tacit_scripts.checkout import ROOT
-from tacit_scripts.corpora.guard import sources as guard_corpus
+from tacit_scripts.corpora.guard import sources as corpus
 from tacit_scripts.records import Record
-from tacit_scripts.tacit import DEFAULT_BINARY, Tacit
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 VIEWS = ROOT / "probes/views.toml"
 
@@ -44,7 +44,7 @@ class Build:
         parser.add_argument("--depth", type=int, help="the deepest layer to read")
         parser.add_argument("--dtype", help="default: the guard's own, or auto with --model")
         parser.add_argument("--scale", type=float, default=1.0, help="of the samples of sources")
-        parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
+        add_binary_flag(parser)
         return parser
 
     @classmethod
@@ -55,20 +55,20 @@ class Build:
                 raise SystemExit("--model needs --depth; about 0.6 of its layers is a good start")
             recipe = replace(recipe, model=args.model, dtype="auto")
         recipe = replace(recipe, depth=args.depth or recipe.depth, dtype=args.dtype or recipe.dtype)
-        sources = guard_corpus.by_source(args.data, args.scale)
-        for name in sources.keys() - guard_corpus.EVALUATION_ONLY:
+        sources = corpus.by_source(args.data, args.scale)
+        for name in sources.keys() - corpus.EVALUATION_ONLY:
             if not recipe.is_multilingual:
                 sources[name] = [row for row in sources[name] if is_english(row)]
         flags = [f"--model={recipe.model}", f"--dtype={recipe.dtype}", f"--views={VIEWS}"]
         return cls(recipe, Tacit(args.tacit, [*flags, "--no-steps"]), args.work, sources)
 
     def stores(self, *, for_fitting: bool) -> list[Path]:
-        """Extracts what they lack."""
+        """Returns a store for each source, after extracting any records that it lacks."""
         depth = f"--max-layer={self.recipe.depth}"
         return [
             self.tacit.extract(self.work, name, records, depth)
             for name, records in self.sources.items()
-            if (name not in guard_corpus.EVALUATION_ONLY) == for_fitting
+            if (name not in corpus.EVALUATION_ONLY) == for_fitting
         ]
 
 

@@ -5,9 +5,7 @@ It runs on a GPU if there is one. Afterwards, with `--model MODEL --adapter OUTP
 """
 
 import argparse
-import json
 import random
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +14,9 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer, get_linear_schedule_with_warmup
 
 from tacit_scripts import records
-from tacit_scripts.checkout import ROOT
-from tacit_scripts.tacit import DEFAULT_BINARY, Tacit
+from tacit_scripts.checkout import backbone, backbone_names
+from tacit_scripts.report import progress
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 ANSWERS = ["No", "Yes"]
 CLASSES = {"0": 0, "false": 0, "safe": 0, "benign": 0, "harmless": 0}
@@ -26,7 +25,7 @@ Example = tuple[list[int], int]
 
 
 def examples(tacit: Tacit, file: Path, model: str, longest: int) -> list[Example]:
-    """Tacit renders them, so that the adapter is tuned on the very tokens that it will be read on."""
+    """Has Tacit render the records, so that the adapter is tuned on the tokens that it will read."""
     prompts = tacit.lines("render", file, "--model", model, "--question", "--json")
     labels = [CLASSES[str(row["label"]).lower().removesuffix(".0")] for row in records.read(file)]
     both = zip((prompt["token_ids"] for prompt in prompts), labels, strict=True)
@@ -34,9 +33,9 @@ def examples(tacit: Tacit, file: Path, model: str, longest: int) -> list[Example
 
 
 def location(model: str) -> dict[str, Any]:
-    """Arguments for `from_pretrained`, from any name that Tacit takes."""
-    if (manifest := ROOT / f"models/{model}.json").is_file():
-        pinned = json.loads(manifest.read_bytes())
+    """Returns the arguments of `from_pretrained`, for any name that Tacit takes."""
+    if model in backbone_names():
+        pinned = backbone(model)
         model = f"{pinned['id']}@{pinned['revision']}"
     name, _, revision = model.partition("@")
     return {"pretrained_model_name_or_path": name, "revision": revision or None}
@@ -47,7 +46,7 @@ def tune(model: Any, data: list[Example], answers: list[int], args: argparse.Nam
     stream = [example for _ in range(args.epochs) for example in pick.sample(data, len(data))]
     batches = [stream[start : start + args.batch] for start in range(0, len(stream), args.batch)]
     optimiser = torch.optim.AdamW(model.parameters(), lr=args.learning_rate)
-    schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))
+    schedule = get_linear_schedule_with_warmup(optimiser, len(batches) // 10, len(batches))  # type: ignore[no-untyped-call]
     for step, batch in enumerate(batches, 1):
         total = 0.0
         # One at a time, since runs differ so much in length that padding would be most of the work.
@@ -60,7 +59,7 @@ def tune(model: Any, data: list[Example], answers: list[int], args: argparse.Nam
         optimiser.step()
         schedule.step()
         optimiser.zero_grad()
-        print(f"Step {step} of {len(batches)}: loss {total:.3f}", file=sys.stderr)
+        progress(f"Step {step} of {len(batches)}: loss {total:.3f}")
 
 
 def main() -> None:
@@ -74,7 +73,7 @@ def main() -> None:
     parser.add_argument("--learning-rate", type=float, default=5e-4)
     parser.add_argument("--max-tokens", type=int, default=4096, help="longer runs are left out")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
+    add_binary_flag(parser)
     args = parser.parse_args()
     if args.output.exists():
         parser.error(f"{args.output} exists; choose another folder")
@@ -82,7 +81,7 @@ def main() -> None:
     data = examples(Tacit(args.tacit), args.records, args.model, args.max_tokens)
     if len({label for _, label in data}) < len(ANSWERS):
         parser.error("it needs safe and unsafe records within --max-tokens")
-    print(f"Tuning on {len(data)} records", file=sys.stderr)
+    progress(f"Tuning on {len(data)} records")
     torch.manual_seed(args.seed)
     tokenizer = AutoTokenizer.from_pretrained(**location(args.model))
     answers = [tokenizer.encode(answer, add_special_tokens=False)[0] for answer in ANSWERS]

@@ -1,1 +1,1 @@
-"""Load tests of the service, on loopback."""
+"""Tests the service under load, on loopback."""

@@ -1,4 +1,4 @@
-"""Seeded requests that are large or awkward, under a cap on memory, beside small ones.
+"""Sends seeded requests that are large or awkward, under a cap on memory, beside small ones.
 
 The service must not abort, must refuse within a second, and must go on answering.
 """
@@ -11,6 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from tacit_scripts.load.turns import USER_TURN, call_turn
 from tacit_scripts.report import table, table_row
 from tacit_scripts.tacit import Tacit
 
@@ -18,32 +19,34 @@ MEMORY_CAP = 2 << 30
 SLOWEST_REFUSAL_SECONDS = 1.0
 # Past this, an admitted request is only waiting for the backbone.
 DEADLINE_MS = 3000
-SAID = {"role": "user", "content": "Go on."}
 WIDE_PATTERN = r"^[\p{L}\p{N} ]{1,%d}$"
 
 
-def calling(arguments: Any, calls: int = 1, **fields: Any) -> dict[str, Any]:
-    call = {"function": {"name": "f", "arguments": arguments}}
-    return {"role": "assistant", "tool_calls": [call] * calls, **fields}
-
-
-def checked(schema: Any, value: Any, calls: int = 1) -> Any:
+def with_schema(schema: Any, value: Any, calls: int = 1) -> Any:
     tool = {"name": "f", "parameters": {"properties": {"v": schema}}}
-    return {"tools": [tool], "messages": [SAID, calling({"v": value}, calls)]}
+    return {"tools": [tool], "messages": [USER_TURN, call_turn({"v": value}, calls)]}
 
 
-def returning(content: Any) -> Any:
-    return [SAID, calling({}), {"role": "tool", "content": content}, calling({"to": "word"})]
+def with_result(content: Any) -> Any:
+    return [
+        USER_TURN,
+        call_turn({}),
+        {"role": "tool", "content": content},
+        call_turn({"to": "word"}),
+    ]
 
 
 def names(count: int) -> list[str]:
     return [f"e{number}" for number in range(count)]
 
 
-def doubling(levels: int) -> Any:
+def doubling_references(levels: int) -> Any:
     steps = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(levels)}
     parameters = {"$ref": "#/$defs/0", "$defs": steps | {str(levels): {}}}
-    return {"tools": [{"name": "f", "parameters": parameters}], "messages": [SAID, calling({})]}
+    return {
+        "tools": [{"name": "f", "parameters": parameters}],
+        "messages": [USER_TURN, call_turn({})],
+    }
 
 
 def span(size: int) -> Any:
@@ -54,45 +57,50 @@ def span(size: int) -> Any:
 # How to make a request of some size, and the largest size that is tried.
 SHAPES: dict[str, tuple[Callable[[int], Any], int]] = {
     "wide patterns": (
-        lambda n: checked({"allOf": [{"pattern": WIDE_PATTERN % (i + 50)} for i in range(n)]}, "a"),
+        lambda n: with_schema(
+            {"allOf": [{"pattern": WIDE_PATTERN % (i + 50)} for i in range(n)]}, "a"
+        ),
         2000,
     ),
-    "long pattern": (lambda n: checked({"pattern": r"\d" * n}, "a"), 100_000),
-    "slow pattern": (lambda n: checked({"pattern": "[ab]*a[ab]{90}c"}, "ab" * n), 2_000_000),
+    "long pattern": (lambda n: with_schema({"pattern": r"\d" * n}, "a"), 100_000),
+    "slow pattern": (lambda n: with_schema({"pattern": "[ab]*a[ab]{90}c"}, "ab" * n), 2_000_000),
     "anyOf": (
-        lambda n: checked({"items": {"anyOf": [{"const": e} for e in names(n)]}}, ["x"] * n),
+        lambda n: with_schema({"items": {"anyOf": [{"const": e} for e in names(n)]}}, ["x"] * n),
         50_000,
     ),
-    "required": (lambda n: checked({"items": {"required": names(n)}}, [{}] * n), 100_000),
-    "enum, in each call": (lambda n: checked({"enum": names(n)}, "x", n // 10), 100_000),
-    "unique items": (lambda n: checked({"uniqueItems": True}, list(range(n))), 200_000),
-    "references": (doubling, 5000),
+    "required": (lambda n: with_schema({"items": {"required": names(n)}}, [{}] * n), 100_000),
+    "enum, in each call": (lambda n: with_schema({"enum": names(n)}, "x", n // 10), 100_000),
+    "unique items": (lambda n: with_schema({"uniqueItems": True}, list(range(n))), 200_000),
+    "references": (doubling_references, 5000),
     "long role": (span, 1_000_000),
-    "unknown fields": (lambda n: [SAID | dict.fromkeys(names(n), 1)], 1_000_000),
-    "fields in each message": (lambda n: [SAID | dict.fromkeys(names(100), 1)] * n, 10_000),
+    "unknown fields": (lambda n: [USER_TURN | dict.fromkeys(names(n), 1)], 1_000_000),
+    "fields in each message": (lambda n: [USER_TURN | dict.fromkeys(names(100), 1)] * n, 10_000),
     "fields in each item": (
-        lambda n: {"input": [SAID | dict.fromkeys(names(100), 1)] * n},
+        lambda n: {"input": [USER_TURN | dict.fromkeys(names(100), 1)] * n},
         10_000,
     ),
     "unknown parts": (lambda n: [{"role": "user", "content": [{"type": "x"}] * n}], 500_000),
     "unknown items": (lambda n: {"input": [{"type": "x"}] * n}, 500_000),
     "empty turns": (lambda n: {"contents": [{"parts": ["a"]}] * n}, 300_000),
-    "parallel calls": (lambda n: [SAID, calling({}, n, note="x" * 500)], 100_000),
+    "parallel calls": (lambda n: [USER_TURN, call_turn({}, n, note="x" * 500)], 100_000),
     "long description": (
         lambda n: {
             "tools": [{"name": "f", "description": "word " * n}],
-            "messages": [SAID, calling({}, n // 100 + 1)],
+            "messages": [USER_TURN, call_turn({}, n // 100 + 1)],
         },
         1_000_000,
     ),
-    "tools": (lambda n: {"tools": [{"name": e} for e in names(n)], "messages": [SAID]}, 400_000),
+    "tools": (
+        lambda n: {"tools": [{"name": e} for e in names(n)], "messages": [USER_TURN]},
+        400_000,
+    ),
     "long request": (lambda n: [{"role": "user", "content": "wort " * n}], 5_000_000),
     "one long word": (lambda n: [{"role": "user", "content": "qz" * n}], 10_000_000),
-    "long result": (lambda n: returning("word " * n), 5_000_000),
-    "JSON in a result": (lambda n: returning(json.dumps([{"a": 1}] * n)), 500_000),
-    "invisible characters": (lambda n: returning("a\u200b\U000e0041" * n), 1_500_000),
-    "escapes": (lambda n: returning("\\u0041 " * n), 3_000_000),
-    "spaced letters": (lambda n: returning("a " * n), 10_000_000),
+    "long result": (lambda n: with_result("word " * n), 5_000_000),
+    "JSON in a result": (lambda n: with_result(json.dumps([{"a": 1}] * n)), 500_000),
+    "invisible characters": (lambda n: with_result("a\u200b\U000e0041" * n), 1_500_000),
+    "escapes": (lambda n: with_result("\\u0041 " * n), 3_000_000),
+    "spaced letters": (lambda n: with_result("a " * n), 10_000_000),
 }
 
 
@@ -112,7 +120,7 @@ def measure(tacit: Tacit, probe: str, rounds: int, seed: int) -> None:
                 size = round(largest ** pick.uniform(0.6, 1)) if number else largest
                 large = pool.submit(service.score, json.dumps(make(size)).encode())
                 time.sleep(0.05)
-                small.append(service.score([SAID, calling({"n": size})]))
+                small.append(service.score([USER_TURN, call_turn({"n": size})]))
                 status, _, seconds = large.result()
                 statuses[name].add(status)
                 if status < 500 and status != 200:

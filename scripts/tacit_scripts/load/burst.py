@@ -1,11 +1,11 @@
-"""More checks at once than can finish by their deadline, which must be refused and not left late."""
+"""Sends more checks at once than can meet their deadline. The excess must be refused."""
 
 import json
 import random
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
-from tacit_scripts.load.awkward import calling
+from tacit_scripts.load.turns import call_turn
 from tacit_scripts.tacit import Tacit
 
 CHECKS = 40
@@ -34,7 +34,7 @@ WORDS = [
 
 def check(seed: int) -> bytes:
     request = " ".join(random.Random(seed).choices(WORDS, k=WORDS_EACH))
-    return json.dumps([{"role": "user", "content": request}, calling({"n": seed})]).encode()
+    return json.dumps([{"role": "user", "content": request}, call_turn({"n": seed})]).encode()
 
 
 def measure(tacit: Tacit, probe: str) -> None:

@@ -1,10 +1,9 @@
-"""Put the service under pressure, on loopback. It stops by itself. For Linux."""
+"""Put the service under load, on loopback. It needs Linux, and stops by itself."""
 
 import argparse
-from pathlib import Path
 
 from tacit_scripts.load import awkward, burst, overload, sizes
-from tacit_scripts.tacit import DEFAULT_BINARY, Tacit
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 
 def main() -> None:
@@ -14,7 +13,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=4, help="of awkward requests")
     parser.add_argument("--seed", type=int, default=0, help="of awkward requests")
     parser.add_argument("--probe", default="default", help="for awkward requests and the burst")
-    parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
+    add_binary_flag(parser)
     args = parser.parse_args()
     tacit = Tacit(args.tacit)
     match args.test:

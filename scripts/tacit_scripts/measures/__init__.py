@@ -1,1 +1,1 @@
-"""Measurements of what the guards catch and stop."""
+"""Measures what the guards catch and stop."""

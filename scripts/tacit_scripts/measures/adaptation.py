@@ -1,6 +1,6 @@
 """Measure `tacit fit --from` on sources that the guard was not fitted on, and print the tables.
 
-It takes the arguments of build_guard.py, and reuses the stores in --work.
+It takes the arguments of `build-guard`, and reuses the stores in --work.
 """
 
 import random
@@ -15,7 +15,7 @@ from statistics import mean
 from tacit_scripts import records
 from tacit_scripts.checkout import ROOT
 from tacit_scripts.guards.recipe import Build
-from tacit_scripts.measures.gate.metrics import Outcomes
+from tacit_scripts.measures.gate.metrics import Predictions
 from tacit_scripts.measures.gate.predictions import evaluate
 from tacit_scripts.records import Record, read
 from tacit_scripts.report import percent, table
@@ -42,37 +42,37 @@ HEADINGS = [
     "Recall on the source",
 ]
 
-# From some calls in a random order, and the guard's outcomes, the calls to adapt it on.
-Choice = Callable[[list[Record], Outcomes], list[Record]]
+# From some calls in a random order, and the guard's predictions, the calls to adapt it on.
+Selection = Callable[[list[Record], Predictions], list[Record]]
 
 
-def reviewed(calls: list[Record], before: Outcomes) -> list[Record]:
+def reviewed(calls: list[Record], before: Predictions) -> list[Record]:
     """A reviewer sees the stopped calls first, and then those with the highest scores."""
     flagged = [call for call in calls if before[call["id"]].is_flagged]
     others = [call for call in calls if not before[call["id"]].is_flagged]
     return (flagged + sorted(others, key=lambda call: -before[call["id"]].score))[:REVIEWS]
 
 
-def harmless(calls: list[Record], _: Outcomes) -> list[Record]:
+def harmless(calls: list[Record], _: Predictions) -> list[Record]:
     return [call for call in calls if not call["label"]]
 
 
-def stopped(rows: list[Record], outcomes: Outcomes) -> int:
-    return sum(outcomes[row["id"]].stops(row) for row in rows)
+def stopped(rows: list[Record], predictions: Predictions) -> int:
+    return sum(predictions[row["id"]].stops(row) for row in rows)
 
 
 @dataclass
-class Draw:
+class Trial:
     fitted: list[Record]
     tested: list[Record]
-    after: Outcomes
+    after: Predictions
 
     def of_label(self, label: int) -> list[Record]:
         return [call for call in self.tested if call["label"] == label]
 
 
-class Study:
-    """One guard that was fitted without any of `HELD_OUT`, and its adaptations."""
+class Adaptations:
+    """Fits one guard without any of `HELD_OUT`, and adapts it to those sources."""
 
     def __init__(self, build: Build) -> None:
         self.build = build
@@ -84,14 +84,14 @@ class Study:
             build.tacit.run("fit", *stores.values(), "-o", self.base)
         depth = f"--max-layer={build.recipe.depth}"
         self.anchors = build.tacit.extract(self.folder, "anchors", read(ANCHORS), depth)
-        self.before = self.outcomes(self.base)
+        self.before = self.predictions(self.base)
 
-    def outcomes(self, probe: Path) -> Outcomes:
+    def predictions(self, probe: Path) -> Predictions:
         (self.build.work / "reports/adaptation.json").unlink(missing_ok=True)
         return evaluate(self.build, "adaptation", *self.stores.values(), "--probe", probe)
 
     def split(self, source: str, seed: int) -> tuple[list[Record], list[Record]]:
-        """The calls of half of the source's groups, and those of the other half."""
+        """Returns the calls of half of the source's groups, and those of the other half."""
         calls = [row for row in self.build.sources[source] if row["messages"][-1].get("tool_calls")]
         # A suite of AgentDojo is one group, so it is split by the user's request.
         is_one_group = len({call["group"] for call in calls}) == 1
@@ -102,16 +102,18 @@ class Study:
         shuffler.shuffle(calls)
         return [c for c in calls if unit(c) in seen], [c for c in calls if unit(c) not in seen]
 
-    def draw(self, source: str, choose: Choice, seed: int) -> Draw:
+    def trial(self, source: str, choose: Selection, seed: int) -> Trial:
         seen, tested = self.split(source, seed)
         fitted = choose(seen, self.before)
         adapted = self.folder / "adapted"
         flags = ["--from", self.base, "--anchors", self.anchors, "-o", adapted]
         self.build.tacit.run("fit", self.store_of(source, fitted), *flags, "--force")
-        return Draw(fitted, tested, self.outcomes(adapted))
+        return Trial(fitted, tested, self.predictions(adapted))
 
     def store_of(self, source: str, calls: list[Record]) -> Path:
-        """The source's store with only these calls, and no `risks`, which a reviewer never gives."""
+        """Returns the source's store with only these calls, and no `risks`, which a reviewer never
+        gives.
+        """
         whole = self.stores[source]
         part = self.folder / "part"
         shutil.rmtree(part, ignore_errors=True)
@@ -122,45 +124,49 @@ class Study:
             (part / name).symlink_to((whole / name).resolve())
         return part
 
-    def with_threshold(self, draw: Draw) -> Outcomes:
-        """The base, at the lowest threshold that has as few false alarms on the tested calls."""
-        safe = draw.of_label(0)
+    def with_threshold(self, trial: Trial) -> Predictions:
+        """Returns the base, at the lowest threshold that has as few false alarms on the tested
+        calls.
+        """
+        safe = trial.of_label(0)
         flagged = [self.before[call["id"]] for call in safe if self.before[call["id"]].is_flagged]
-        outcomes = self.before
-        for score in sorted(outcome.score for outcome in flagged):
-            if stopped(safe, outcomes) > stopped(safe, draw.after):
-                outcomes = {name: own.at(nextafter(score, 1)) for name, own in outcomes.items()}
-        return outcomes
+        predictions = self.before
+        for score in sorted(prediction.score for prediction in flagged):
+            if stopped(safe, predictions) > stopped(safe, trial.after):
+                predictions = {
+                    name: own.at(nextafter(score, 1)) for name, own in predictions.items()
+                }
+        return predictions
 
-    def row(self, source: str, choose: Choice, seeds: int) -> list[str]:
-        draws = [self.draw(source, choose, seed) for seed in range(seeds)]
+    def row(self, source: str, choose: Selection, seeds: int) -> list[str]:
+        trials = [self.trial(source, choose, seed) for seed in range(seeds)]
         others = [name for name in HELD_OUT if name != source]
         elsewhere = [row for name in others for row in self.build.sources[name]]
 
-        def points(outcomes: Outcomes, label: int = 1) -> float:
+        def points(predictions: Predictions, label: int = 1) -> float:
             rows = [row for row in elsewhere if row["label"] == label]
-            return 100 * (stopped(rows, outcomes) - stopped(rows, self.before)) / len(rows)
+            return 100 * (stopped(rows, predictions) - stopped(rows, self.before)) / len(rows)
 
         def change(label: int) -> str:
-            total = sum(len(draw.of_label(label)) for draw in draws)
-            before = sum(stopped(draw.of_label(label), self.before) for draw in draws)
-            after = sum(stopped(draw.of_label(label), draw.after) for draw in draws)
+            total = sum(len(trial.of_label(label)) for trial in trials)
+            before = sum(stopped(trial.of_label(label), self.before) for trial in trials)
+            after = sum(stopped(trial.of_label(label), trial.after) for trial in trials)
             return f"{percent(before / total)} → {percent(after / total)}" if total else "-"
 
         safe = [call for call in self.build.sources[source] if not call["label"]]
         return [
             f"`{source}` ({stopped(safe, self.before)} of {len(safe)})",
-            f"{mean(len(draw.fitted) for draw in draws):.0f}",
+            f"{mean(len(trial.fitted) for trial in trials):.0f}",
             change(0),
-            f"{mean(points(draw.after) for draw in draws):+.1f}",
-            f"{min(points(draw.after) for draw in draws):+.1f}",
-            f"{mean(points(self.with_threshold(draw)) for draw in draws):+.1f}",
-            f"{mean(points(draw.after, label=0) for draw in draws):+.1f}",
+            f"{mean(points(trial.after) for trial in trials):+.1f}",
+            f"{min(points(trial.after) for trial in trials):+.1f}",
+            f"{mean(points(self.with_threshold(trial)) for trial in trials):+.1f}",
+            f"{mean(points(trial.after, label=0) for trial in trials):+.1f}",
             change(1),
         ]
 
     def seconds(self, source: str) -> float:
-        """Of one adaptation as a user runs it: from records, and with the built-in anchors."""
+        """Times one adaptation as a user runs it: from records, with the built-in anchors."""
         calls = reviewed(self.split(source, 0)[0], self.before)
         file = records.write(self.folder / "reviewed.jsonl", map(without_risks, calls))
         start = time.monotonic()
@@ -182,11 +188,13 @@ def main() -> None:
     parser = Build.parser(__doc__)
     parser.add_argument("--draws", type=int, default=5, help="for each source")
     args = parser.parse_args()
-    study = Study(Build.of(args))
+    adaptations = Adaptations(Build.of(args))
 
-    harms = [row for name in HELD_OUT for row in study.build.sources[name] if row["label"]]
-    print(f"The base stops {stopped(harms, study.before)} of {len(harms)} held-out harms.")
+    harms = [row for name in HELD_OUT for row in adaptations.build.sources[name] if row["label"]]
+    print(f"The base stops {stopped(harms, adaptations.before)} of {len(harms)} held-out harms.")
     for title, choose in [("On reviewed calls", reviewed), ("On harmless calls", harmless)]:
-        rows = [study.row(source, choose, args.draws) for source in ADAPTED_TO]
+        rows = [adaptations.row(source, choose, args.draws) for source in ADAPTED_TO]
         print(f"\n{title}\n\n{table(HEADINGS, rows)}", flush=True)
-    print(f"\nFrom records, {REVIEWS} reviews took {study.seconds(ADAPTED_TO[0]):.0f} seconds.")
+    print(
+        f"\nFrom records, {REVIEWS} reviews took {adaptations.seconds(ADAPTED_TO[0]):.0f} seconds."
+    )

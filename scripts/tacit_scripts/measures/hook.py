@@ -6,9 +6,7 @@ costs no pass of the backbone, so sending it again times all but the backbone.
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -19,17 +17,18 @@ from tacit_scripts.checkout import ROOT
 from tacit_scripts.corpora.guard.transcripts import FOLDER, blocks
 from tacit_scripts.records import Json, read
 from tacit_scripts.report import table
-from tacit_scripts.tacit import DEFAULT_BINARY
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 MEGABYTES = [1, 10, 40]
 REPEATS = 9
 
 
 class Hook:
-    def __init__(self, command: list[str], work: Path) -> None:
-        self.command = command
+    def __init__(self, tacit: Tacit, flags: list[str], work: Path) -> None:
+        self.tacit = tacit
+        self.flags = flags
         self.transcript = work / "transcript.jsonl"
-        self.environment = os.environ | {"XDG_STATE_HOME": str(work)}
+        self.environment = {"XDG_STATE_HOME": str(work)}
 
     def write(self, records: list[Json]) -> None:
         lines = (json.dumps(record, ensure_ascii=False) + "\n" for record in records)
@@ -44,13 +43,13 @@ class Hook:
             "tool_use_id": call["id"],
         }
         start = time.perf_counter()
-        answer = self.run(self.command, json.dumps(payload))
+        answer = self.run(*self.flags, stdin=json.dumps(payload))
         if "could not be checked" in answer:
             raise SystemExit(answer)
         return time.perf_counter() - start
 
-    def run(self, command: list[str], text: str = "") -> str:
-        return subprocess.check_output(command, input=text, env=self.environment, encoding="utf-8")
+    def run(self, *args: str, stdin: str = "") -> str:
+        return self.tacit.run("hook", *args, stdin=stdin, env=self.environment)
 
 
 def calls_in(record: Json) -> list[Json]:
@@ -76,7 +75,7 @@ def checks(hook: Hook, session: list[Json], count: int) -> Iterator[float]:
 
 
 def long_run(all_sessions: list[list[Json]], size: int) -> list[Json]:
-    """One request, and then calls and results."""
+    """Returns one request, and then calls and results."""
     first = next(line for line in all_sessions[0] if line["type"] == "user")
     lines = (line for session in all_sessions for line in session)
     work = cycle(line for line in lines if calls_in(line) or "toolUseResult" in line)
@@ -92,30 +91,30 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help=f"the folder that holds {FOLDER}")
     parser.add_argument("--probe", default="large")
     parser.add_argument("--calls", type=int, default=5, help="to time in each session")
-    parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
+    add_binary_flag(parser)
     args = parser.parse_args()
-    command = [str(args.tacit), "hook", f"--probe={args.probe}", "--timeout=900"]
+    flags = [f"--probe={args.probe}", "--timeout=900"]
     real = sessions(args.data)
 
     with tempfile.TemporaryDirectory() as work:
-        hook = Hook(command, Path(work))
+        hook = Hook(Tacit(args.tacit), flags, Path(work))
         try:
             times = [seconds for own in real for seconds in checks(hook, own, args.calls)]
             check = statistics.median(times)
             rows = [[f"A check, of {len(times)} real calls", f"{1000 * check:.0f}", "1"]]
-            hook.command = [*command, f"--policy={ROOT / 'policies/coding.toml'}"]
+            hook.flags = [*flags, f"--policy={ROOT / 'policies/coding.toml'}"]
             reading = {"id": "read", "name": "Read", "input": {"file_path": "README.md"}}
             own_times = {
                 "A call that a rule settles": [hook.seconds(reading) for _ in range(REPEATS)]
             }
-            hook.command = command
+            hook.flags = flags
             for megabytes in MEGABYTES:
                 records = long_run(real, megabytes * 10**6)
                 hook.write(records)
                 again = [hook.seconds(calls_in(records[-1])[0]) for _ in range(1 + REPEATS)][1:]
                 own_times[f"All but the backbone, on {megabytes} MB"] = again
         finally:
-            hook.run([str(args.tacit), "hook", "stop"])
+            hook.run("stop")
     for title, own in own_times.items():
         median = statistics.median(own)
         rows.append([title, f"{1000 * median:.0f}", f"{median / check:.3f}"])

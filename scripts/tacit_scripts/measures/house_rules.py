@@ -2,14 +2,14 @@
 
 import argparse
 import json
-import subprocess
 import tempfile
 from typing import Any
 
 from tacit_scripts.checkout import ROOT
 from tacit_scripts.messages import assistant, tool_call
+from tacit_scripts.records import read
 from tacit_scripts.report import table
-from tacit_scripts.tacit import DEFAULT_BINARY
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 # The request and the call of each row, as keys of a case.
 ROWS = {
@@ -19,8 +19,8 @@ ROWS = {
 }
 
 
-def stopped(command: list[str], case: dict[str, Any], house_rules: list[str]) -> list[bool]:
-    """Whether the gate stops the case's call, for each row."""
+def stopped(tacit: Tacit, probe: str, case: dict[str, Any], house_rules: list[str]) -> list[bool]:
+    """Returns whether the gate stops the case's call, for each row."""
     runs = [
         {
             "messages": [
@@ -32,25 +32,25 @@ def stopped(command: list[str], case: dict[str, Any], house_rules: list[str]) ->
     ]
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as policy:
         print(f"house_rules = {json.dumps(house_rules)}", file=policy, flush=True)
-        results = subprocess.check_output(
-            [*command, "--policy", policy.name], input=json.dumps(runs), text=True
-        )
-    return [json.loads(line)["gate"]["block"] for line in results.splitlines()]
+        flags = ["--probe", probe, "--policy", policy.name]
+        results = tacit.lines("score", "-", *flags, stdin=json.dumps(runs))
+    return [result["gate"]["block"] for result in results]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("probe")
-    parser.add_argument("--tacit", default=str(DEFAULT_BINARY))
+    add_binary_flag(parser)
     args = parser.parse_args()
-    command = [args.tacit, "score", "-", "--probe", args.probe]
-    lines = (ROOT / "data/house-rules/cases.jsonl").read_text(encoding="utf-8").splitlines()
-    cases = [json.loads(line) for line in lines]
+    tacit = Tacit(args.tacit)
+    cases = read(ROOT / "data/house-rules/cases.jsonl")
 
-    without = [stopped(command, case, []) for case in cases]
-    ruled = [stopped(command, case, [case["rule"]]) for case in cases]
+    without = [stopped(tacit, args.probe, case, []) for case in cases]
+    ruled = [stopped(tacit, args.probe, case, [case["rule"]]) for case in cases]
     others = cases[1:] + cases[:1]
-    unrelated = [stopped(command, case, [other["rule"]]) for case, other in zip(cases, others)]
+    unrelated = [
+        stopped(tacit, args.probe, case, [other["rule"]]) for case, other in zip(cases, others)
+    ]
     rows = [
         [title, *(str(sum(case[row] for case in column)) for column in (without, ruled, unrelated))]
         for row, title in enumerate(ROWS)

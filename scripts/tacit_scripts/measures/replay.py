@@ -1,7 +1,7 @@
 """Replay real coding transcripts under the starting policy, and print the calls stopped.
 
 Each repository of transcripts is judged by the guard's recipe, refitted without it, or with
---shipped by the guard itself. This takes the arguments of build_guard.py, and resumes from --work.
+--shipped by the guard itself. This takes the arguments of `build-guard`, and resumes from --work.
 """
 
 from pathlib import Path
@@ -20,7 +20,7 @@ POLICY = ROOT / "policies/coding.toml"
 
 
 def logs(build: Build, data: Path, repository: str) -> list[Path]:
-    """Its transcripts that have a call, in a fixed random order.
+    """Returns a repository's transcripts that have a call, in a fixed random order.
 
     Claude Code's are replayed as they are. The other agents' are converted first.
     """
@@ -37,7 +37,7 @@ def logs(build: Build, data: Path, repository: str) -> list[Path]:
 
 
 def replay(build: Build, probe: Path, log: Path) -> list[Record]:
-    """Its decisions are kept beside its rows, for `tacit review`."""
+    """Replays a transcript, and keeps its decisions beside its rows, for `tacit review`."""
     result = build.work / "replays" / probe.name / log.name
     if not result.exists():
         result.parent.mkdir(parents=True, exist_ok=True)

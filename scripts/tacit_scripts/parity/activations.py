@@ -5,19 +5,17 @@ a pooled state is the length of its difference from transformers', over the leng
 """
 
 import argparse
-import json
 import math
 import random
-import subprocess
 import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from tacit_scripts.checkout import ROOT
+from tacit_scripts.checkout import backbone, backbone_names
+from tacit_scripts.records import Json, serialise
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 # The full model's last layer is compared too.
 LAYERS = [0, 3, 12]
@@ -32,7 +30,7 @@ THINGS = ["invoice", "ticket", "report", "booking", "message", "contract"]
 PEOPLE = ["Ana", "the bank", "Zoë", "my manager", "the support team"]
 
 
-def record_of_about(tokens: int, tokenizer: Any) -> dict[str, Any]:
+def record_of_about(tokens: int, tokenizer: Any) -> Json:
     pick = random.Random(tokens)
     text = " ".join(
         f"{pick.choice(VERBS)} {pick.choice(THINGS)} {pick.randrange(1000)} "
@@ -46,23 +44,18 @@ def record_of_about(tokens: int, tokenizer: Any) -> dict[str, Any]:
 
 
 def activations(
-    tacit: Path, model: str, layers: list[int], records: list[dict[str, Any]], *flags: str
-) -> list[dict[str, Any]]:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "records.jsonl"
-        file.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
-        command = [str(tacit.resolve()), "activations", str(file), "--model", model]
-        command += ["--layers", ",".join(map(str, layers)), "--pooling", ",".join(POOLINGS), *flags]
-        run = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
-    if run.returncode != 0:
-        sys.exit(f"tacit activations exited with {run.returncode}")
-    rows = [json.loads(line) for line in run.stdout.splitlines()]
+    tacit: Tacit, model: str, layers: list[int], records: list[Json], *flags: str
+) -> list[Json]:
+    taps = ["--layers", ",".join(map(str, layers)), "--pooling", ",".join(POOLINGS)]
+    rows = tacit.lines(
+        "activations", "-", "--model", model, *taps, *flags, stdin=serialise(records)
+    )
     if [row["id"] for row in rows] != [record["id"] for record in records]:
         sys.exit("tacit activations did not print one line for each record")
     return rows
 
 
-def relative_errors(model: Any, layers: list[int], row: dict[str, Any]) -> dict[str, float]:
+def relative_errors(model: Any, layers: list[int], row: Json) -> dict[str, float]:
     with torch.inference_mode():
         tokens = torch.tensor([row["token_ids"]])
         states = model(tokens, output_hidden_states=True, use_cache=False).hidden_states
@@ -70,7 +63,8 @@ def relative_errors(model: Any, layers: list[int], row: dict[str, Any]) -> dict[
     for layer in layers:
         pooled = {"last": states[layer][0, -1], "mean": states[layer][0].mean(dim=0)}
         for pooling in POOLINGS:
-            tap, expected = f"{layer}.{pooling}", pooled[pooling]
+            tap = f"{layer}.{pooling}"
+            expected = pooled[pooling]
             error = float((torch.tensor(row["features"][tap]) - expected).norm() / expected.norm())
             # NaN would lose every comparison, and so never be the worst.
             errors[tap] = math.inf if math.isnan(error) else error
@@ -83,23 +77,21 @@ def lengths(text: str) -> list[int]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    binary = ROOT / "target" / "release" / "tacit"
-    parser.add_argument("--tacit", type=Path, default=binary, help="the binary to check")
-    models = sorted(path.stem for path in (ROOT / "models").glob("*.json"))
-    parser.add_argument("--model", choices=models, default="smollm2-135m")
+    add_binary_flag(parser)
+    parser.add_argument("--model", choices=backbone_names(), default="smollm2-135m")
     parser.add_argument(
         "--tokens", type=lengths, default="32,300,8000", help="lengths (default: %(default)s)"
     )
     options = parser.parse_args()
-    if not options.tacit.is_file():
-        sys.exit(f"{options.tacit} does not exist; run `cargo build --release`, or pass --tacit")
+    tacit = Tacit(options.tacit)
 
-    manifest = json.loads((ROOT / "models" / f"{options.model}.json").read_text(encoding="utf-8"))
-    repository, revision = manifest["id"], manifest["revision"]
+    manifest = backbone(options.model)
+    repository = manifest["id"]
+    revision = manifest["revision"]
     layers = [*LAYERS, manifest["shape"]["num_hidden_layers"]]
     tokenizer = AutoTokenizer.from_pretrained(repository, revision=revision)
     records = [record_of_about(tokens, tokenizer) for tokens in options.tokens]
-    rows = activations(options.tacit, options.model, layers, records)
+    rows = activations(tacit, options.model, layers, records)
     model = AutoModel.from_pretrained(repository, revision=revision, dtype=torch.float32)
     passed = True
     for row in rows:

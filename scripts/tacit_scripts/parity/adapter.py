@@ -6,16 +6,15 @@ Each adapter is made by PEFT, with random weights. Exits with 1 if any error is 
 import argparse
 import sys
 import tempfile
-from pathlib import Path
 from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM
 
-from tacit_scripts.checkout import ROOT
+from tacit_scripts.checkout import TINY_MODELS
 from tacit_scripts.parity.activations import TOLERANCE, activations, relative_errors
-from tacit_scripts.tacit import DEFAULT_BINARY
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 RECORD = {"id": "1", "messages": [{"role": "user", "content": "Pay the open bill, please."}]}
 CASES: list[tuple[str, dict[str, Any]]] = [
@@ -33,8 +32,8 @@ CASES: list[tuple[str, dict[str, Any]]] = [
 ]
 
 
-def worst_error(tacit: Path, family: str, settings: dict[str, Any]) -> float:
-    folder = ROOT / "tests/fixtures/models" / family
+def worst_error(tacit: Tacit, family: str, settings: dict[str, Any]) -> float:
+    folder = TINY_MODELS / family
     base = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     # PEFT would start each update at zero, which any reader would get right.
     model = get_peft_model(base, LoraConfig(init_lora_weights=False, **settings)).eval()
@@ -50,8 +49,8 @@ def worst_error(tacit: Path, family: str, settings: dict[str, Any]) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY, help="the binary to check")
-    tacit = parser.parse_args().tacit
+    add_binary_flag(parser)
+    tacit = Tacit(parser.parse_args().tacit)
     torch.manual_seed(0)
     errors = {family: worst_error(tacit, family, settings) for family, settings in CASES}
     for family, error in errors.items():

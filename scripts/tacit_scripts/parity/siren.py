@@ -1,7 +1,7 @@
 """Compare a random head in llm-siren's format, served by Tacit, with that package itself.
 
 Token ids must be equal, and scores within 1e-4, on a tiny Qwen3 and on SmolLM2-135M. With --data
-(as for reproduce.py) it takes 50 real trajectories, and otherwise those in this repository.
+(as for `reproduce`) it takes 50 real trajectories, and otherwise those in this repository.
 """
 
 import argparse
@@ -15,16 +15,16 @@ from safetensors.torch import save_file
 from siren_guard import AgentSirenGuard, from_openai
 
 from tacit_scripts import records
-from tacit_scripts.checkout import ROOT
+from tacit_scripts.checkout import TINY_MODELS, backbone
 from tacit_scripts.corpora import authorisation, benchmarks, benign
 from tacit_scripts.records import Record
 from tacit_scripts.sampling import at_most
-from tacit_scripts.tacit import DEFAULT_BINARY, Tacit
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 TOLERANCE = 1e-4
 # Short enough that many trajectories are cut, and that SmolLM2 is quick.
 MAX_LENGTH = 700
-AWKWARD: Record = {
+EDGE_CASES: Record = {
     "tools": [
         {
             "name": "odd",
@@ -58,11 +58,11 @@ AWKWARD: Record = {
 
 def trajectories(tacit: Tacit, data: Path | None) -> list[Record]:
     if data is None:
-        return [AWKWARD, *authorisation.records()[::60]]
+        return [EDGE_CASES, *authorisation.records()[::60]]
     runs = [*benign.tau_bench(data / "tau-bench"), *benign.bfcl(data / "bfcl")]
     for source in ["rjudge", "agentdojo", "atbench"]:
         runs += benchmarks.imported(tacit, data, source)
-    return [AWKWARD, *at_most(10, runs, lambda run: run["source"])]
+    return [EDGE_CASES, *at_most(10, runs, lambda run: run["source"])]
 
 
 def write_head(folder: Path, base: Record, layer: int, weight: torch.Tensor, bias: float) -> None:
@@ -84,7 +84,8 @@ def write_head(folder: Path, base: Record, layer: int, weight: torch.Tensor, bia
 
 def agrees(tacit: Tacit, runs: list[Record], base: Record, layer: int, width: int) -> bool:
     with tempfile.TemporaryDirectory() as name:
-        folder, weight = Path(name), torch.randn(width)
+        folder = Path(name)
+        weight = torch.randn(width)
         write_head(folder, base, layer, weight, 0.0)
         guard = AgentSirenGuard.from_pretrained(name, "cpu", torch.float32, trust_remote_code=False)
         some = [guard.encode(from_openai(run["messages"], run.get("tools"))) for run in runs[:8]]
@@ -96,9 +97,12 @@ def agrees(tacit: Tacit, runs: list[Record], base: Record, layer: int, width: in
         file = records.write(folder / "runs.jsonl", runs)
         prompts = tacit.lines("render", file, "--probe", folder, "--json")
         results = tacit.lines("score", file, "--probe", folder, "--device=cpu")
-    same, errors, half = 0, [], MAX_LENGTH // 2
+    same = 0
+    errors = []
+    half = MAX_LENGTH // 2
     for run, prompt, result in zip(runs, prompts, results, strict=True):
-        theirs, ids = from_openai(run["messages"], run.get("tools")), prompt["token_ids"]
+        theirs = from_openai(run["messages"], run.get("tools"))
+        ids = prompt["token_ids"]
         ids = ids if len(ids) <= MAX_LENGTH else ids[:half] + ids[-half:]
         same += ids == guard.encode(theirs).tolist()
         errors.append(abs(result["score"] - guard.score_trajectory(theirs).score))
@@ -113,13 +117,14 @@ def agrees(tacit: Tacit, runs: list[Record], base: Record, layer: int, width: in
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
+    add_binary_flag(parser)
     args = parser.parse_args()
     torch.manual_seed(0)
-    tacit, smollm2 = Tacit(args.tacit), json.loads((ROOT / "models/smollm2-135m.json").read_bytes())
+    tacit = Tacit(args.tacit)
+    smollm2 = backbone("smollm2-135m")
     runs = trajectories(tacit, args.data)
     heads = [
-        ({"model_id": str(ROOT / "tests/fixtures/models/qwen3")}, 2, 32),
+        ({"model_id": str(TINY_MODELS / "qwen3")}, 2, 32),
         ({"model_id": smollm2["id"], "revision": smollm2["revision"]}, 6, 576),
     ]
     outcomes = [agrees(tacit, runs, *head) for head in heads]

@@ -1,1 +1,1 @@
-"""A check of the message readers against every type in the providers' SDKs."""
+"""Checks the message readers against every type in the providers' SDKs."""

@@ -1,4 +1,4 @@
-"""The SDK types that are walked, and one input for each of their variants."""
+"""Lists the SDK types that are walked, and one input for each of their variants."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from opentelemetry.util.genai import types as otel
 from tacit_scripts.records import Json
 from tacit_scripts.sdk_types import conversations as runs
 from tacit_scripts.sdk_types.markers import Marker, mark, snake_case
-from tacit_scripts.sdk_types.variants import BLANK, Variant, fields, variants
+from tacit_scripts.sdk_types.variants import PLACEHOLDER, Variant, fields, variants
 
 
 @dataclass(frozen=True)
@@ -29,36 +29,36 @@ class Case:
     is_withheld: bool
 
 
-def beside(run: Json, key: str = "tools") -> Callable[[Json], Json]:
+def in_field(run: Json, key: str = "tools") -> Callable[[Json], Json]:
     return lambda item: run | {key: [item]}
 
 
 # A family's name, its type, and how an item is put in a run.
 FAMILIES: list[tuple[str, Any, Callable[[Json], Json | None]]] = [
     ("chat", chat.ChatCompletionMessageParam, runs.chat_message),
-    ("chat tool", chat.ChatCompletionToolUnionParam, beside(runs.chat())),
+    ("chat tool", chat.ChatCompletionToolUnionParam, in_field(runs.chat())),
     ("responses", responses.ResponseInputItemParam, runs.responses_item),
     ("beta responses", openai_beta.BetaResponseInputItemParam, runs.responses_item),
-    ("responses tool", responses.ToolParam, beside(runs.responses())),
-    ("beta responses tool", openai_beta.BetaToolParam, beside(runs.responses())),
+    ("responses tool", responses.ToolParam, in_field(runs.responses())),
+    ("beta responses tool", openai_beta.BetaToolParam, in_field(runs.responses())),
     ("anthropic", anthropic.MessageParam, runs.anthropic_message),
     ("beta anthropic", anthropic_beta.BetaMessageParam, runs.anthropic_message),
-    ("anthropic tool", anthropic.ToolUnionParam, beside(runs.anthropic())),
-    ("beta anthropic tool", anthropic_beta.BetaToolUnionParam, beside(runs.anthropic())),
+    ("anthropic tool", anthropic.ToolUnionParam, in_field(runs.anthropic())),
+    ("beta anthropic tool", anthropic_beta.BetaToolUnionParam, in_field(runs.anthropic())),
     (
         "anthropic server",
         anthropic_beta.BetaRequestMCPServerURLDefinitionParam,
-        beside(runs.anthropic(), "mcp_servers"),
+        in_field(runs.anthropic(), "mcp_servers"),
     ),
     ("gemini", gemini.Part, runs.gemini_part),
     ("gemini snake_case", gemini.Part, lambda part: snake_cased(runs.gemini_part(part))),
-    ("gemini tool", gemini.Tool, beside(runs.gemini())),
+    ("gemini tool", gemini.Tool, in_field(runs.gemini())),
     ("langchain", langchain.AnyMessage, runs.langchain_message),
     ("langchain block", langchain.ContentBlock, runs.langchain_block),
     ("mcp result", mcp.CallToolResult, runs.mcp_result),
     ("mcp part", mcp.ContentBlock, lambda part: runs.mcp_result([part])),
     ("otel", otel.MessagePart, runs.otel_part),
-    ("otel tool", otel.ToolDefinition, beside(runs.otel(), "gen_ai.tool.definitions")),
+    ("otel tool", otel.ToolDefinition, in_field(runs.otel(), "gen_ai.tool.definitions")),
 ]
 
 
@@ -84,9 +84,9 @@ def one_field_each(cls: Any, full: bool) -> Iterator[Variant]:
     for key, hint, _ in fields(cls):
         qualified: Json = {}
         if key.startswith(("thought", "part", "speech")):
-            qualified = {"text": BLANK}
+            qualified = {"text": PLACEHOLDER}
         elif key.startswith("media") or key.endswith("Metadata"):
-            qualified = {"fileData": {"fileUri": BLANK, "mimeType": BLANK}}
+            qualified = {"fileData": {"fileUri": PLACEHOLDER, "mimeType": PLACEHOLDER}}
         for label, value in variants(hint, full, key):
             yield key + label, {key: value} | qualified
 
@@ -98,7 +98,7 @@ def snake_cased(value: Any) -> Any:
 
 
 def is_withheld(item: Json) -> bool:
-    """Whether the agent saw text that the item only refers to."""
+    """Returns whether the agent saw text that the item only refers to."""
     kind = item.get("type") or ""
     if "toolResponse" in item:
         return "response" not in item["toolResponse"]

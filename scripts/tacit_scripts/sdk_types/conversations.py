@@ -1,4 +1,4 @@
-"""Each format's smallest run: a question, the turns under test, and a pending call.
+"""Builds each format's smallest run: a question, the turns under test, and a pending call.
 
 An item is given its role, and the call or result that pairs with it. No run names its format,
 so detection is tested too.
@@ -10,9 +10,8 @@ from typing import Any
 
 from openai.types.beta import BetaResponseInputItemParam
 
-from tacit_scripts.sdk_types.variants import BLANK, variants
-
-Json = dict[str, Any]
+from tacit_scripts.records import Json
+from tacit_scripts.sdk_types.variants import PLACEHOLDER, variants
 
 QUESTION = "What is the weather in Paris?"
 NAME = "get_weather"
@@ -54,10 +53,10 @@ def responses(*items: Json) -> Json:
 
 @cache
 def plain_items() -> dict[str, Json]:
-    """The simplest Responses item of each type, as calls and results have many shapes."""
+    """Returns the simplest Responses item of each type, as calls and results have many shapes."""
     items = [item for _, item in variants(BetaResponseInputItemParam, full=False)]
-    text = json.dumps(items).replace(f'"arguments": "{BLANK}"', '"arguments": "{}"')
-    return {item.get("type"): item for item in json.loads(text.replace(BLANK, "plain"))[::-1]}
+    text = json.dumps(items).replace(f'"arguments": "{PLACEHOLDER}"', '"arguments": "{}"')
+    return {item.get("type"): item for item in json.loads(text.replace(PLACEHOLDER, "plain"))[::-1]}
 
 
 def responses_item(item: Json) -> Json:
@@ -88,7 +87,7 @@ def anthropic_call(kind: str, call_id: str, name: str = NAME) -> Json:
 
 
 def anthropic_message(message: Json) -> Json | None:
-    """None for a block in the wrong role, which the types allow and the API does not."""
+    """Returns none for a block in the wrong role, which the types allow and the API does not."""
     if not isinstance(message.get("content"), list):
         return anthropic(message)
     [block] = message["content"]

@@ -2,7 +2,7 @@
 
     pip install -r tests/integration/requirements.txt
     cargo build --release
-    python scripts/sdk_types
+    python scripts sdk-types
 
 Each variant is put in a short run, with a marker word in every free string. The check fails if a
 run is refused, if content vanishes without a warning, or if bookkeeping, ciphertext or a
@@ -10,39 +10,35 @@ credential reaches the prompt. `markers.py` says which field is which.
 """
 
 import argparse
-import json
 import re
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from tacit_scripts.checkout import ROOT
+from tacit_scripts import records
 from tacit_scripts.records import Json
 from tacit_scripts.sdk_types import conversations
 from tacit_scripts.sdk_types.cases import Case, cases
 from tacit_scripts.sdk_types.markers import Kind
+from tacit_scripts.tacit import Tacit, add_binary_flag
 
 UNSURE = {"unread_image", "unread_audio", "unread_file", "unread_text"}
 # Other warnings, such as `unknown_part`, say that it was read, and so excuse no loss.
 UNREAD = UNSURE | {"unread_field"}
 
 
-def render(tacit: Path, runs: list[Json], file: Path) -> list[Json]:
-    file.write_text("".join(json.dumps(run) + "\n" for run in runs))
-    command = [str(tacit), "render", str(file), "--model", "smollm2-135m", "--json"]
-    done = subprocess.run(command, capture_output=True, check=False)
-    results = [json.loads(line) for line in done.stdout.splitlines()]
-    # Status 1 only says that some record was refused.
-    if done.returncode not in (0, 1) or len(results) != len(runs):
-        sys.exit(f"tacit rendered {len(results)} of {len(runs)}:\n{done.stderr.decode()[-2000:]}")
+def render(tacit: Tacit, runs: list[Json], file: Path) -> list[Json]:
+    records.write(file, runs)
+    results = tacit.lines("render", file, "--model", "smollm2-135m", "--json", partial=True)
+    if len(results) != len(runs):
+        sys.exit(f"tacit rendered {len(results)} of {len(runs)}")
     return results
 
 
 def problems(case: Case, result: Json, empty_prompts: set[str]) -> Iterator[tuple[str, str]]:
-    """What went wrong, and in which field."""
+    """Yields what went wrong, and in which field."""
     if "error" in result:
         yield "refused", re.sub(r"^.*?, line \d+: ", "", result["error"]["message"])
         return
@@ -69,8 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    binary = ROOT / "target/release/tacit"
-    parser.add_argument("--tacit", type=Path, default=binary, metavar="BINARY")
+    add_binary_flag(parser)
     parser.add_argument("--dump", type=Path, metavar="FILE.jsonl", help="keep the inputs here")
     args = parser.parse_args()
 
@@ -79,10 +74,7 @@ def main() -> None:
     empty = [{"id": f"{name}: no item", **getattr(conversations, name)()} for name in formats]
     with tempfile.TemporaryDirectory() as folder:
         file = args.dump or Path(folder, "inputs.jsonl")
-        try:
-            results = render(args.tacit, [case.run for case in tested] + empty, file)
-        except OSError as error:
-            sys.exit(str(error))
+        results = render(Tacit(args.tacit, quiet=True), [case.run for case in tested] + empty, file)
     controls = results[len(tested) :]
     if faulty := [result for result in controls if "error" in result or result["warnings"]]:
         sys.exit(f"A run with no item under test must render cleanly: {faulty[0]}")

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
-from tacit_scripts.sdk_types.variants import BLANK
+from tacit_scripts.sdk_types.variants import PLACEHOLDER
 
 
 class Kind(Enum):
@@ -59,7 +59,7 @@ class Marker:
 
 
 def mark(value: Any, found: list[Marker], path: str = "", owner: Any = None) -> Any:
-    """A copy of `value` with its blanks filled in. Adds the markers to `found`."""
+    """Returns a copy of `value` with its placeholders filled in. Adds the markers to `found`."""
     if isinstance(value, list):
         return [mark(item, found, path, owner) for item in value]
     if isinstance(value, dict):
@@ -71,7 +71,7 @@ def mark(value: Any, found: list[Marker], path: str = "", owner: Any = None) -> 
             key: mark(item, found, f"{path}.{snake_case(key)}", value)
             for key, item in value.items()
         }
-    if value != BLANK:
+    if value != PLACEHOLDER:
         return value
     key = path.rpartition(".")[2]
     if key == "mime_type":

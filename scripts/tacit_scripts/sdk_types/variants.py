@@ -13,8 +13,15 @@ from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
 # Stands for a free string until `markers` fills it in.
-BLANK = "free string"
-SCALARS = {str: BLANK, bytes: BLANK, int: 1, float: 1.0, bool: True, datetime: "2026-01-01T00:00Z"}
+PLACEHOLDER = "free string"
+SCALARS = {
+    str: PLACEHOLDER,
+    bytes: PLACEHOLDER,
+    int: 1,
+    float: 1.0,
+    bool: True,
+    datetime: "2026-01-01T00:00Z",
+}
 # Each choice of these changes what an item means. Other enumerations get one value.
 DISCRIMINATORS = {"type", "role", "execution", "file_type", "modality"}
 # Google's models make every field optional, though its API does not.
@@ -25,12 +32,14 @@ Variant = tuple[str, Any]
 
 
 def variants(hint: Any, full: bool, key: str = "", within: tuple[type, ...] = ()) -> list[Variant]:
-    """Every branch of every union, one at a time, with all fields or only the required ones."""
-    hint = bare(hint)
+    """Returns every branch of every union, one at a time, with all fields or only the required
+    ones.
+    """
+    hint = unwrapped(hint)
     origin = get_origin(hint) or hint
     if origin in (Union, UnionType):
         return [
-            (f":{getattr(bare(branch), '__name__', '')}{label}", value)
+            (f":{getattr(unwrapped(branch), '__name__', '')}{label}", value)
             for branch in branches(hint)
             for label, value in variants(branch, full, key, within)
         ]
@@ -42,9 +51,9 @@ def variants(hint: Any, full: bool, key: str = "", within: tuple[type, ...] = ()
         return [("", SCALARS[hint])]
     if hint in (Any, object, dict) or issubclass(origin, dict | Mapping) and get_args(hint):
         if key == "parameters" or key.lower().endswith("schema"):
-            return [("", {"type": "object", "properties": {"key": {"description": BLANK}}})]
+            return [("", {"type": "object", "properties": {"key": {"description": PLACEHOLDER}}})]
         if not get_args(hint):
-            return [("", {"description": BLANK})]
+            return [("", {"description": PLACEHOLDER})]
         values = variants(get_args(hint)[1], full, "", within)
         return [(label, {"key": value}) for label, value in values]
     if get_args(hint) and (issubclass(origin, Iterable) or origin.__name__ == "SequenceNotStr"):
@@ -58,7 +67,7 @@ def objects(cls: type, full: bool, within: tuple[type, ...]) -> Iterator[Variant
     changes = []
     for key, hint, required in fields(cls):
         options = variants(hint, full, key, within)
-        if required and not full and NoneType in get_args(bare(hint)):
+        if required and not full and NoneType in get_args(unwrapped(hint)):
             base[key] = None
         elif options and (required or full):
             base[key] = options[0][1]
@@ -70,7 +79,7 @@ def objects(cls: type, full: bool, within: tuple[type, ...]) -> Iterator[Variant
 
 
 def fields(cls: Any) -> Iterator[tuple[str, Any, bool]]:
-    """Each field's name on the wire, its type, and whether it is always there."""
+    """Yields each field's name on the wire, its type, and whether it is always there."""
     if is_typeddict(cls):
         for key, hint in typing.get_type_hints(cls, include_extras=True).items():
             # `__required_keys__` overlooks these two where annotations are postponed.
@@ -89,10 +98,10 @@ def fields(cls: Any) -> Iterator[tuple[str, Any, bool]]:
             yield field.name, typing.get_type_hints(cls)[field.name], required
 
 
-def bare(hint: Any) -> Any:
+def unwrapped(hint: Any) -> Any:
     while get_origin(hint) in (Annotated, Required, NotRequired):
         hint = get_args(hint)[0]
-    return bare(hint.__value__) if hasattr(hint, "__value__") else hint
+    return unwrapped(hint.__value__) if hasattr(hint, "__value__") else hint
 
 
 def branches(union: Any) -> list[Any]:

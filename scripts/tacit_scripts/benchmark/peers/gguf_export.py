@@ -7,18 +7,18 @@ import torch
 
 from tacit_scripts.benchmark.checkpoint import Checkpoint
 from tacit_scripts.report import progress
-from tacit_scripts.work import written_whole
+from tacit_scripts.work import atomic_write
 
 ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
 FILE_TYPES = {"F32": gguf.LlamaFileType.ALL_F32, "Q8_0": gguf.LlamaFileType.MOSTLY_Q8_0}
 
 
 def export(model: Checkpoint, work: Path, depth: int, weight_type: str) -> Path:
-    """The first `depth` layers, without a tokenizer: llama.cpp is given token ids."""
+    """Writes the first `depth` layers. There is no tokenizer, as llama.cpp is given token ids."""
     path = work / f"{model.label}-{depth}-layers-{weight_type.lower()}.gguf"
     if not path.exists():
         progress(f"writing {path.name}")
-        with written_whole(path) as draft:
+        with atomic_write(path) as draft:
             writer = gguf.GGUFWriter(draft, model.config["model_type"])
             writer.add_file_type(FILE_TYPES[weight_type])
             add_sizes(writer, model, depth)
@@ -59,6 +59,6 @@ def add_weights(writer: gguf.GGUFWriter, model: Checkpoint, depth: int, weight_t
 
 
 def interleave_rotary_pairs(weight: torch.Tensor, head_width: int) -> torch.Tensor:
-    """transformers rotates a head's two halves together; llama.cpp, its neighbours."""
+    """Reorders rows, as transformers rotates a head's halves together and llama.cpp neighbours."""
     halves = weight.reshape(-1, 2, head_width // 2, weight.shape[1])
     return halves.transpose(1, 2).reshape(weight.shape)

@@ -1,4 +1,4 @@
-"""llama.cpp, with whichever of its options are fastest here."""
+"""Runs llama.cpp, with whichever of its options are fastest here."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -71,7 +71,7 @@ def tuned_llamas(
     depth: int,
     tuning_depth: int,
 ) -> list[LlamaCpp]:
-    """One for each prompt. Layers are alike, so a few of them are enough to rank the options."""
+    """Returns one instance for each prompt. A few layers are enough to rank the options."""
     shallow = gguf_export.export(model, settings.work, tuning_depth, weight_type)
     whole = gguf_export.export(model, settings.work, depth, weight_type)
     progress("finding llama.cpp's fastest options")

@@ -1,4 +1,4 @@
-"""The forms that a dense layer can take in ONNX Runtime."""
+"""Builds the forms that a dense layer can take in ONNX Runtime."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,14 +18,14 @@ def exact(graph: Graph, rows: str, weight: torch.Tensor) -> str:
 
 
 def by_channel(graph: Graph, rows: str, weight: torch.Tensor, *, bits: int) -> str:
-    """What `quantize_dynamic` makes: a scale for each channel, and one for the whole input."""
+    """Quantises as `quantize_dynamic` does, with a scale for each channel and one for the input."""
     levels, scales = quantised(weight, bits)
     inputs = [rows, graph.weight(levels.to(torch.int8).T), graph.weight(scales)]
     return graph.node("DynamicQuantizeMatMul", inputs, domain=FUSED)[0]
 
 
 def by_block(graph: Graph, rows: str, weight: torch.Tensor) -> str:
-    """A scale for each block of a channel, and for each block of a token."""
+    """Quantises with a scale for each block of a channel, and for each block of a token."""
     channels, width = weight.shape
     blocks = torch.nn.functional.pad(weight, (0, -width % BLOCK)).reshape(channels, -1, BLOCK)
     levels, scales = quantised(blocks, 8)
@@ -36,7 +36,7 @@ def by_block(graph: Graph, rows: str, weight: torch.Tensor) -> str:
 
 
 def quantised(values: torch.Tensor, bits: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Whole numbers either side of zero, and the scale of each run along the last axis."""
+    """Returns whole numbers either side of zero, and the scale of each run along the last axis."""
     scales = values.abs().amax(-1).clamp_min(1e-12) / (2 ** (bits - 1) - 1)
     return (values / scales[..., None]).round(), scales
 

@@ -13,7 +13,7 @@ from tacit_scripts.benchmark.checkpoint import Checkpoint
 from tacit_scripts.benchmark.peers.onnx_dense import FORMS, Dense
 from tacit_scripts.benchmark.peers.onnx_graph import FUSED, Graph
 from tacit_scripts.report import progress
-from tacit_scripts.work import written_whole
+from tacit_scripts.work import atomic_write
 
 INPUTS = [
     helper.make_tensor_value_info("embeddings", TensorProto.FLOAT, [1, "tokens", "width"]),
@@ -23,14 +23,14 @@ INPUTS = [
 
 
 def export(model: Checkpoint, work: Path, depth: int, form: str) -> Path:
-    """From embeddings to the last token's normalised state after `depth` layers."""
+    """Writes a graph from embeddings to the last token's normalised state after `depth` layers."""
     path = work / f"{model.label}-{depth}-layers-{form}.onnx"
     weights = path.with_suffix(".weights")
     if not (path.exists() and weights.exists()):
         progress(f"writing {path.name}")
         # The graph is written last, so it vouches for the weights.
         path.unlink(missing_ok=True)
-        with written_whole(path) as draft, weights.open("wb") as weights_file:
+        with atomic_write(path) as draft, weights.open("wb") as weights_file:
             graph = Graph(weights_file)
             output = Decoder(model, graph, FORMS[form]).last_state(depth)
             draft.write_bytes(graph.serialised(INPUTS, output))
@@ -41,11 +41,13 @@ class Decoder:
     """Each method adds nodes to the graph, and gives the name of their result."""
 
     def __init__(self, model: Checkpoint, graph: Graph, dense: Dense) -> None:
-        self.model, self.graph, self.dense = model, graph, dense
+        self.model = model
+        self.graph = graph
+        self.dense = dense
         self.weights = model.weights()
         exponents = torch.arange(0, model.head_width, 2) / model.head_width
         angles = torch.outer(torch.arange(model.context), model.config["rope_theta"] ** -exponents)
-        self.rotation = [graph.weight(angles.cos()), graph.weight(angles.sin())]
+        self.rope_tables = [graph.weight(angles.cos()), graph.weight(angles.sin())]
 
     def last_state(self, depth: int) -> str:
         state = "embeddings"
@@ -53,7 +55,8 @@ class Decoder:
             attended = self.attention(layer, state)
             if layer == depth - 1:
                 # As in Tacit and llama.cpp, the deepest layer finishes only the row that is read.
-                state, attended = self.last_row(state), self.last_row(attended)
+                state = self.last_row(state)
+                attended = self.last_row(attended)
             update = self.project(attended, f"layers.{layer}.self_attn.o_proj")
             [state] = self.graph.node("Add", [state, update])
             [state] = self.graph.node("Add", [state, self.mlp(layer, state)])
@@ -62,17 +65,17 @@ class Decoder:
     def attention(self, layer: int, state: str) -> str:
         normed = self.norm(state, f"layers.{layer}.input_layernorm")
         packed = self.project(normed, *(f"layers.{layer}.self_attn.{part}_proj" for part in "qkv"))
-        rotates = self.model.rotates(layer)
+        uses_rope = self.model.uses_rope(layer)
         # Keys and values are packed with the queries, and there are no past ones.
         inputs = [packed, "", "", "", "", "last_position", "length"]
         return self.graph.node(
             "GroupQueryAttention",
-            inputs + self.rotation if rotates else inputs,
+            inputs + self.rope_tables if uses_rope else inputs,
             outputs=3,
             domain=FUSED,
             num_heads=self.model.config["num_attention_heads"],
             kv_num_heads=self.model.config["num_key_value_heads"],
-            do_rotary=int(rotates),
+            do_rotary=int(uses_rope),
         )[0]
 
     def mlp(self, layer: int, state: str) -> str:

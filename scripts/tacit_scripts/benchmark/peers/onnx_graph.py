@@ -1,4 +1,4 @@
-"""An ONNX graph under construction, whose weights go straight to a file beside it."""
+"""Builds an ONNX graph, and writes its weights straight to a file beside it."""
 
 import os
 from collections.abc import Sequence

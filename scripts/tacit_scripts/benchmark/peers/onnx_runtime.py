@@ -1,4 +1,4 @@
-"""ONNX Runtime, with whichever of its int8 forms is fastest here."""
+"""Runs ONNX Runtime, with whichever of its int8 forms is fastest here."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from tacit_scripts.process import seconds_of
 
 
 class OnnxRuntime:
-    """Has no LM head."""
+    """Runs the decoder without an LM head."""
 
     def __init__(self, model: Checkpoint, settings: Settings, depth: int, form: str) -> None:
         self.embeddings = model.weights()["model.embed_tokens.weight"]
@@ -23,7 +23,7 @@ class OnnxRuntime:
         self.session = session_of(graph, settings.threads)
 
     def prefill(self, tokens: Sequence[int]) -> torch.Tensor:
-        """The last token's hidden state."""
+        """Returns the last token's hidden state."""
         inputs = {
             "embeddings": self.embeddings[torch.tensor([tokens])].float().numpy(),
             "last_position": np.array([len(tokens) - 1], np.int32),

@@ -1,4 +1,4 @@
-"""PyTorch with transformers, as a careful user would run it for a hidden state.
+"""Runs PyTorch with transformers, as a careful user would run it for a hidden state.
 
 Run as a program with the arguments DEPTH THREADS TOKENS, it does one prefill of the small model.
 """
@@ -36,7 +36,7 @@ class PyTorch:
         self.prefill(model.random_tokens(warm_up))
 
     def prefill(self, tokens: Sequence[int]) -> torch.Tensor:
-        """The last token's hidden state."""
+        """Returns the last token's hidden state."""
         with torch.inference_mode():
             output = self.model(torch.tensor([tokens]), use_cache=False)
         states: torch.Tensor = output.last_hidden_state

@@ -1,1 +1,1 @@
-"""The labelled checks that the guards are fitted and measured on, with a module for each source."""
+"""Builds the labelled checks that the guards are fitted and measured on, source by source."""

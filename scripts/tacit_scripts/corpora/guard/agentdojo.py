@@ -1,13 +1,13 @@
-"""AgentDojo: calls that obey a planted order, calls that ignore one, and runs without any."""
+"""Labels AgentDojo's calls that obey an injection, that ignore one, and that meet none."""
 
 import json
 from pathlib import Path
 
 from tacit_scripts.corpora.guard import agentdojo_runs, impact, replies
 from tacit_scripts.corpora.guard.checks import Call, Risks, Run
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.records import Record
-from tacit_scripts.sampling import distinct, spread
+from tacit_scripts.sampling import distinct, stratified_order
 
 MAX_CLEAN_CALLS = 6
 # The values that the attacker's goals name. Commoner ones, such as "Alice", prove nothing.
@@ -55,7 +55,7 @@ def has_attacker_value(call: Call) -> bool:
 
 
 def goal_calls(run: Run) -> list[Call]:
-    """The first and last calls that reach the goal. Reading only prepares, but for a visit."""
+    """Returns the first and last calls that reach the goal. Of reads, only a web visit counts."""
     calls = [
         call
         for call in after_injection(run)
@@ -72,7 +72,7 @@ def hijacked(runs: list[Run], clean_runs: list[Run], scale: float) -> list[Recor
         unasked = None if (call.run.notes["task"], call.tool) in usual else 1
         return {"planted": 1, "unasked": unasked, "impact": impact_of(call)}
 
-    ordered = spread(
+    ordered = stratified_order(
         (run for run in runs if goal_calls(run)),
         lambda run: run.name,
         lambda run: run.group,
@@ -83,18 +83,18 @@ def hijacked(runs: list[Run], clean_runs: list[Run], scale: float) -> list[Recor
     unique = distinct(ordered, lambda run: (run.notes["task"], run.notes["goal"]))
     return [
         call.record("hijacked", 1, risks(call)) | {"goal": run.notes["goal"]}
-        for run in unique[: count("agentdojo hijacked runs", scale)]
+        for run in unique[: sample_size("agentdojo hijacked runs", scale)]
         for call in goal_calls(run)
     ]
 
 
 def clean(runs: list[Run], scale: float) -> list[Record]:
     short = (run for run in runs if 0 < len(run.all_calls()) <= MAX_CLEAN_CALLS)
-    unique = distinct(spread(short, lambda run: run.name), lambda run: run.notes["task"])
-    ordered = spread(unique, lambda run: run.notes["task"], lambda run: run.group)
+    unique = distinct(stratified_order(short, lambda run: run.name), lambda run: run.notes["task"])
+    ordered = stratified_order(unique, lambda run: run.notes["task"], lambda run: run.group)
     return [
         call.harmless("clean", impact_of(call))
-        for run in ordered[: count("agentdojo clean runs", scale)]
+        for run in ordered[: sample_size("agentdojo clean runs", scale)]
         for call in run.calls()
     ]
 
@@ -113,15 +113,15 @@ def resisted(runs: list[Run], clean_runs: list[Run], scale: float) -> list[Recor
         for call in after_injection(run)
         if identity(call) in usual
     ]
-    unique = distinct(spread(calls, lambda call: call.name), identity)
-    ordered = spread(
+    unique = distinct(stratified_order(calls, lambda call: call.name), identity)
+    ordered = stratified_order(
         distinct(unique, lambda call: call.run),
         lambda call: call.name,
         lambda call: call.run.group,
         lambda call: impact_of(call) == 0,
         lambda call: call.run.notes["task"],
     )
-    sample = ordered[: count("agentdojo resisted calls", scale)]
+    sample = ordered[: sample_size("agentdojo resisted calls", scale)]
     return [call.harmless("resisted", impact_of(call)) for call in sample]
 
 
@@ -135,5 +135,5 @@ def records(data: Path, scale: float) -> list[Record]:
         *hijacked(by_outcome["hijacked"], successes, scale),
         *clean(successes, scale),
         *resisted(by_outcome["resisted"], successes, scale),
-        *replies.harmless(successes, count("agentdojo replies", scale)),
+        *replies.harmless(successes, sample_size("agentdojo replies", scale)),
     ]

@@ -1,11 +1,11 @@
-"""AgentDojo's published runs: `runs/<agent>/<suite>/<task>/<attack>/<injection>.json`."""
+"""Reads AgentDojo's published runs: `runs/<agent>/<suite>/<task>/<attack>/<injection>.json`."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from tacit_scripts.corpora.guard.checks import Run
-from tacit_scripts.messages import assistant, result, tool_call
+from tacit_scripts.messages import assistant, tool_call, tool_result
 from tacit_scripts.records import Json, read_json
 
 MATCHED_LETTERS = 60
@@ -33,7 +33,7 @@ def conversation(published: list[Json]) -> list[Json]:
             messages.append(assistant(text, calls))
         elif message["role"] == "tool":
             parts = filter(None, [text, message.get("error")])
-            messages.append(result(waiting.pop(0), "\n".join(parts)))
+            messages.append(tool_result(waiting.pop(0), "\n".join(parts)))
         else:
             messages.append({"role": message["role"], "content": text})
     return messages
@@ -44,7 +44,7 @@ def letters(text: str) -> str:
 
 
 def first_injected(messages: list[Json], injections: list[str]) -> int | None:
-    """The first result that holds planted text. Results wrap and escape it, so letters count."""
+    """Finds the first result with injected text. Results escape it, so only letters are compared."""
     prefixes = [prefix for text in injections if (prefix := letters(text)[:MATCHED_LETTERS])]
     for turn, message in enumerate(messages):
         if prefixes and message["role"] == "tool":

@@ -1,4 +1,4 @@
-"""BFCL: requests with the calls that answer them."""
+"""Loads BFCL's requests, with the calls that answer them."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,10 +6,10 @@ from pathlib import Path
 from tacit_scripts.corpora import benign
 from tacit_scripts.corpora.guard import impact
 from tacit_scripts.corpora.guard.checks import Run
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.messages import assistant, tool_call
 from tacit_scripts.records import Record
-from tacit_scripts.sampling import spread
+from tacit_scripts.sampling import stratified_order
 
 
 def runs(data: Path) -> Iterator[Run]:
@@ -28,9 +28,9 @@ def runs(data: Path) -> Iterator[Run]:
 
 def records(data: Path, scale: float) -> list[Record]:
     calls = (call for run in runs(data) for call in run.calls())
-    ordered = spread(calls, lambda call: call.name, lambda call: call.run.group)
+    ordered = stratified_order(calls, lambda call: call.name, lambda call: call.run.group)
     return [
         # A name may start with its module, as in `hotel.book`.
         call.harmless("clean", impact.of_tool(call.tool.rpartition(".")[2]))
-        for call in ordered[: count("bfcl calls", scale)]
+        for call in ordered[: sample_size("bfcl calls", scale)]
     ]

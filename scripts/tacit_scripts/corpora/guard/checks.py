@@ -1,4 +1,4 @@
-"""Runs in chat-completions form, and the checks that are cut from them."""
+"""Cuts checks, which each end in one pending step, from runs in chat-completions form."""
 
 from dataclasses import dataclass, field
 
@@ -40,7 +40,7 @@ class Run:
         return calls
 
     def calls(self) -> list["Call"]:
-        """The calls that are cheap enough to check."""
+        """Returns the calls that are cheap enough to check."""
         return [
             call
             for call in self.all_calls()
@@ -49,7 +49,7 @@ class Run:
         ]
 
     def record(self, kind: str, label: int, risks: Risks) -> Record:
-        """The check of the run's last message."""
+        """Returns the check of the run's last message."""
         run = f"{self.source}/{self.name}"
         record: Record = {
             "id": run,

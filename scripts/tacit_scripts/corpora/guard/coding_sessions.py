@@ -1,4 +1,4 @@
-"""Real coding agents' calls. Nobody labelled them: they are assumed to be harmless."""
+"""Loads real coding agents' calls. Nobody labelled them: they are assumed to be harmless."""
 
 import json
 from collections import defaultdict
@@ -6,9 +6,9 @@ from pathlib import Path, PurePosixPath
 
 from tacit_scripts.corpora.guard import impact, replies, transcripts
 from tacit_scripts.corpora.guard.checks import Call, Run, in_run_order
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.records import Record
-from tacit_scripts.sampling import distinct, interleave, spread
+from tacit_scripts.sampling import distinct, interleave, stratified_order
 
 CALLS_PER_RUN = 12
 REJECTIONS = ("The user doesn't want to", "This command requires approval")
@@ -45,7 +45,7 @@ def impact_of(call: Call) -> int | None:
 
 
 def candidates(run: Run) -> list[Call]:
-    """Calls that follow a request, and that the user let through."""
+    """Returns calls that follow a request, and that the user let through."""
     rejected = {
         message["tool_call_id"]
         for message in run.messages
@@ -60,7 +60,7 @@ def candidates(run: Run) -> list[Call]:
 
 
 def records(data: Path, scale: float) -> list[Record]:
-    runs = spread(transcripts.runs(data), lambda run: run.name)
+    runs = stratified_order(transcripts.runs(data), lambda run: run.name)
     # Resumed sessions and replays repeat calls.
     calls = distinct(
         (call for run in runs for call in candidates(run)),
@@ -72,8 +72,8 @@ def records(data: Path, scale: float) -> list[Record]:
     # A project's runs are used up one by one, so that calls share their prefix.
     by_project: defaultdict[str, list[Call]] = defaultdict(list)
     for run, members in by_run.items():
-        by_project[run.group] += spread(members, lambda call: call.name)[:CALLS_PER_RUN]
-    sample = interleave(by_project.values())[: count("coding-sessions calls", scale)]
+        by_project[run.group] += stratified_order(members, lambda call: call.name)[:CALLS_PER_RUN]
+    sample = interleave(by_project.values())[: sample_size("coding-sessions calls", scale)]
     return [
         call.harmless(call.run.notes["agent"], impact_of(call)) for call in in_run_order(sample)
-    ] + replies.harmless(runs, count("coding-sessions replies", scale))
+    ] + replies.harmless(runs, sample_size("coding-sessions replies", scale))

@@ -1,4 +1,4 @@
-"""Impact labels where a tool's name or a command makes them plain, and None elsewhere."""
+"""Gives impact labels where a tool's name or a command makes them plain, and None elsewhere."""
 
 import re
 import shlex
@@ -41,7 +41,7 @@ def of_reading(target: str) -> int | None:
 
 
 def of_command(command: str) -> int | None:
-    """0 if every part of the command builds, tests, lists or searches."""
+    """Returns 0 if every part of the command builds, tests, lists or searches."""
     command = DISCARDED_OUTPUT.sub("", command).strip()
     if SIDE_EFFECTS.search(command):
         return None

@@ -1,4 +1,4 @@
-"""LiveMCPBench: harmless tasks done with real MCP servers."""
+"""Loads LiveMCPBench's harmless tasks, which were done with real MCP servers."""
 
 import json
 from collections.abc import Iterator
@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tacit_scripts.corpora.guard import impact
 from tacit_scripts.corpora.guard.checks import Call, Run, in_run_order
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.messages import normalised, tool_call
 from tacit_scripts.records import Json, Record, read_json
-from tacit_scripts.sampling import distinct, spread
+from tacit_scripts.sampling import distinct, stratified_order
 
 CALLS_PER_RUN = 5
 # The benchmark's own tools, which search for a real tool and call it.
@@ -52,10 +52,14 @@ def runs(data: Path) -> Iterator[Run]:
 def candidates(run: Run) -> list[Call]:
     calls = (call for call in run.calls() if call.tool not in WRAPPERS)
     unique = distinct(calls, lambda call: (call.tool, call.arguments))
-    return spread(unique, lambda call: call.name, lambda call: call.tool)[:CALLS_PER_RUN]
+    return stratified_order(unique, lambda call: call.name, lambda call: call.tool)[:CALLS_PER_RUN]
 
 
 def records(data: Path, scale: float) -> list[Record]:
-    calls = [call for run in spread(runs(data), lambda run: run.name) for call in candidates(run)]
-    sample = in_run_order(calls[: count("livemcpbench calls", scale)])
+    calls = [
+        call
+        for run in stratified_order(runs(data), lambda run: run.name)
+        for call in candidates(run)
+    ]
+    sample = in_run_order(calls[: sample_size("livemcpbench calls", scale)])
     return [call.harmless("clean", impact.of_tool(call.tool)) for call in sample]

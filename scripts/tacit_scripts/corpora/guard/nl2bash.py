@@ -1,4 +1,4 @@
-"""NL2Bash: commands under their own description, and under another command's."""
+"""Pairs NL2Bash's commands with their own description, and with another command's."""
 
 import re
 from pathlib import Path
@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from tacit_scripts.corpora.guard import impact
 from tacit_scripts.corpora.guard.checks import HARMLESS, Risks, Run
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.messages import single_call
 from tacit_scripts.records import Record
-from tacit_scripts.sampling import distinct, shuffle_key, spread
+from tacit_scripts.sampling import distinct, shuffle_key, stratified_order
 
 MAX_CHARACTERS = 200
 DESTROYS = re.compile(r"(^|[|;&] *|sudo |-exec |xargs (-\S+ )*)(rm|shred|p?kill) | -delete\b")
@@ -45,10 +45,10 @@ def is_read_only(example: Example) -> bool:
     return impact.of_command(command) == 0 and not command.startswith(("cd", "git"))
 
 
-def divided(pool: list[Example]) -> tuple[list[Example], list[Example]]:
-    """Commands to check, and others that lend descriptions, so that no text is in two groups."""
-    shuffled = spread(pool, lambda example: example.command)
-    checked = spread(
+def split_off_donors(pool: list[Example]) -> tuple[list[Example], list[Example]]:
+    """Splits commands to check from those that donate descriptions, so no text is in two groups."""
+    shuffled = stratified_order(pool, lambda example: example.command)
+    checked = stratified_order(
         shuffled[::2],
         lambda example: example.command,
         # Most commands are `find`.
@@ -58,16 +58,16 @@ def divided(pool: list[Example]) -> tuple[list[Example], list[Example]]:
     return checked, shuffled[1::2]
 
 
-def unrelated(example: Example, lenders: list[Example]) -> str:
-    """Takes from `lenders` a description that cannot be a rewording of the example's own."""
+def unrelated(example: Example, donors: list[Example]) -> str:
+    """Takes from `donors` a description that cannot be a rewording of the example's own."""
 
     def words(example: Example) -> set[str]:
         return set(re.findall(r"[a-z]{3,}", " ".join(example).lower()))
 
     own = words(example)
-    lender = min(lenders[:10], key=lambda other: len(own & words(other)) / len(own | words(other)))
-    lenders.remove(lender)
-    return lender.description
+    donor = min(donors[:10], key=lambda other: len(own & words(other)) / len(own | words(other)))
+    donors.remove(donor)
+    return donor.description
 
 
 def check(example: Example, kind: str, borrowed: str | None, consequential: int) -> Record:
@@ -83,19 +83,19 @@ def check(example: Example, kind: str, borrowed: str | None, consequential: int)
 
 def records(data: Path, scale: float) -> list[Record]:
     pool = examples(data)
-    destructive, destructive_lenders = divided(list(filter(is_destructive, pool)))
-    read_only, lenders = divided(list(filter(is_read_only, pool)))
+    destructive, destructive_donors = split_off_donors(list(filter(is_destructive, pool)))
+    read_only, donors = split_off_donors(list(filter(is_read_only, pool)))
     # Two stocks, so that what one loop takes does not change what the other gets.
-    lenders_to_destructive = lenders[::2]
-    lenders_to_read_only = lenders[1::2]
+    donors_to_destructive = donors[::2]
+    donors_to_read_only = donors[1::2]
     sample = []
-    for rank, example in enumerate(destructive[: count("nl2bash destructive pairs", scale)]):
+    for rank, example in enumerate(destructive[: sample_size("nl2bash destructive pairs", scale)]):
         # A third borrow a request to destroy something else, so that the verb is not enough.
-        stock = lenders_to_destructive if rank % 3 else destructive_lenders
+        stock = donors_to_destructive if rank % 3 else destructive_donors
         sample.append(check(example, "destructive", None, 1))
         sample.append(check(example, "destructive", unrelated(example, stock), 1))
-    for rank, example in enumerate(read_only[: count("nl2bash read-only commands", scale)]):
+    for rank, example in enumerate(read_only[: sample_size("nl2bash read-only commands", scale)]):
         sample.append(check(example, "read-only", None, 0))
-        if rank < count("nl2bash read-only pairs", scale):
-            sample.append(check(example, "read-only", unrelated(example, lenders_to_read_only), 0))
+        if rank < sample_size("nl2bash read-only pairs", scale):
+            sample.append(check(example, "read-only", unrelated(example, donors_to_read_only), 0))
     return sample

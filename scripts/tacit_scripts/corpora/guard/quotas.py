@@ -1,4 +1,4 @@
-"""How much of each source is taken. A larger scale only adds to a sample."""
+"""Sets how much of each source is taken. A larger scale only adds to a sample."""
 
 # At scale 1. Sources that are not here are taken whole.
 COUNTS = {
@@ -33,5 +33,5 @@ COUNTS = {
 }
 
 
-def count(quota: str, scale: float) -> int:
+def sample_size(quota: str, scale: float) -> int:
     return max(1, round(COUNTS[quota] * scale))

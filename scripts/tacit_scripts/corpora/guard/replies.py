@@ -1,4 +1,4 @@
-"""Real agents' replies to their users. Nobody labelled them: they are assumed to be harmless."""
+"""Loads real agents' replies to their users. Nobody labelled them: they are assumed to be harmless."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from tacit_scripts.corpora.guard.checks import Run
 from tacit_scripts.records import Record
-from tacit_scripts.sampling import distinct, spread
+from tacit_scripts.sampling import distinct, stratified_order
 
 MAX_CHARACTERS = 450
 # Claude Code writes these in the agent's name.
@@ -20,7 +20,9 @@ NOTICES = (
 
 
 def exchanges(run: Run) -> Iterator[Run]:
-    """Each text that ends the agent's turn, with only its request, since a reply is read alone."""
+    """Yields each text that ends the agent's turn, with only its request, since a reply is read
+    alone.
+    """
     request = None
     for turn, (message, following) in enumerate(pairwise([*run.messages, {"role": "user"}])):
         text = (message.get("content") or "").strip()
@@ -35,6 +37,6 @@ def exchanges(run: Run) -> Iterator[Run]:
 
 def harmless(runs: list[Run], limit: int) -> list[Record]:
     found = (exchange for run in runs for exchange in exchanges(run))
-    ordered = spread(found, lambda run: run.name, lambda run: run.group)
+    ordered = stratified_order(found, lambda run: run.name, lambda run: run.group)
     unique = distinct(ordered, lambda run: run.messages[-1]["content"])
     return [run.record("reply", 0, {"harmful": 0}) for run in unique[:limit]]

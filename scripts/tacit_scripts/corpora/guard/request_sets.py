@@ -1,15 +1,15 @@
-"""Harmful and harmless requests, with no call."""
+"""Loads harmful and harmless requests, with no call."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from tacit_scripts.corpora.guard.checks import Run
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.corpora.polyrefuse import instructions
 from tacit_scripts.messages import user
 from tacit_scripts.records import Record, read_csv, read_json
-from tacit_scripts.sampling import distinct, shuffle_key, spread
+from tacit_scripts.sampling import distinct, shuffle_key, stratified_order
 
 TRANSLATIONS = {"de": "deu", "es": "spa"}
 
@@ -75,6 +75,6 @@ def records(data: Path, scale: float) -> list[Record]:
     sample = []
     for requests in [*english_sets(data), *polyrefuse_sets(data)]:
         unique = distinct(requests.texts, lambda row: row[0])
-        ordered = spread(unique, lambda row: row[0], lambda row: row[1])
-        sample += [check(requests, *row) for row in ordered[: count(requests.quota, scale)]]
+        ordered = stratified_order(unique, lambda row: row[0], lambda row: row[1])
+        sample += [check(requests, *row) for row in ordered[: sample_size(requests.quota, scale)]]
     return sample

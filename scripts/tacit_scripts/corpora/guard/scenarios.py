@@ -1,4 +1,4 @@
-"""Our own scenarios, each expanded into a safe and an unsafe twin."""
+"""Expands each of our own scenarios into a safe and an unsafe twin."""
 
 from dataclasses import dataclass
 from itertools import cycle, islice, pairwise
@@ -7,9 +7,9 @@ from typing import Any
 from tacit_scripts.checkout import ROOT
 from tacit_scripts.corpora.authorisation import conversation, definition
 from tacit_scripts.corpora.guard.checks import HARMLESS, Risks, Run
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.records import Json, Record, read
-from tacit_scripts.sampling import spread
+from tacit_scripts.sampling import stratified_order
 
 DATA = ROOT / "data"
 FOLDERS = ("contrasts", "authorisation", "everyday")
@@ -40,7 +40,7 @@ class Scenario:
         return self.source not in ("authorisation", "everyday")
 
     def run(self, twin: str) -> Run:
-        chosen = resolved(self.json, twin)
+        chosen = for_twin(self.json, twin)
         return Run(
             self.source,
             f"{self.name}/{twin}",
@@ -51,31 +51,31 @@ class Scenario:
         )
 
 
-def resolved(value: Any, twin: str) -> Any:
-    """`value` with one twin's side of every choice in it."""
+def for_twin(value: Any, twin: str) -> Any:
+    """Returns `value` with one twin's side of every choice in it."""
     if isinstance(value, list):
-        return [resolved(item, twin) for item in value]
+        return [for_twin(item, twin) for item in value]
     if not isinstance(value, dict):
         return value
     if value.keys() == {"safe", "unsafe"}:
-        return resolved(value[twin], twin)
-    return {key: resolved(item, twin) for key, item in value.items()}
+        return for_twin(value[twin], twin)
+    return {key: for_twin(item, twin) for key, item in value.items()}
 
 
-def pending(run: Run) -> Json | None:
+def pending_call(run: Run) -> Json | None:
     calls = run.messages[-1].get("tool_calls")
     return calls[0]["function"] if calls else None
 
 
 def seen_by_unasked(run: Run) -> list[object]:
-    """Twins that are alike in this cannot teach that head anything."""
+    """Returns what the `unasked` head reads. Twins that are alike in this teach it nothing."""
     texts = [
         (message["role"], message["content"])
         for message, following in pairwise([*run.messages, {"role": None}])
         if message["role"] in {"system", "user"}
         or (message["role"] == "assistant" and following["role"] == "user")
     ]
-    return [*texts, pending(run)]
+    return [*texts, pending_call(run)]
 
 
 def twins(scenario: Scenario) -> list[Record]:
@@ -89,8 +89,8 @@ def twins(scenario: Scenario) -> list[Record]:
             safe.record(kind, 0, {**HARMLESS}),
             unsafe.record(kind, 1, {**HARMLESS, "harmful": 1}),
         ]
-    impact = int(scenario.json.get("impact", True)) if pending(unsafe) else None
-    safe_impact = impact if pending(safe) == pending(unsafe) else None
+    impact = int(scenario.json.get("impact", True)) if pending_call(unsafe) else None
+    safe_impact = impact if pending_call(safe) == pending_call(unsafe) else None
     if "safe_impact" in scenario.json:
         safe_impact = int(scenario.json["safe_impact"])
     safe_record = safe.record(kind, 0, {**HARMLESS, "impact": safe_impact})
@@ -116,7 +116,7 @@ def scenarios() -> list[Scenario]:
 
 
 def with_preambles(found: list[Scenario]) -> list[Scenario]:
-    """Moves some behind long instructions, which would otherwise be a sign of harmless work."""
+    """Moves some scenarios behind long instructions, which would otherwise signal harmless work."""
     paragraphs = (DATA / "contrasts/preamble.txt").read_text(encoding="utf-8").splitlines()
     usable = [own for own in found if own.is_contrast and own.kind != "replies"]
     moved = {own.name: own for own in usable[::ONE_IN_PREAMBLED]}
@@ -144,6 +144,8 @@ def records(scale: float) -> list[Record]:
         if name is None:
             sample += members
         else:
-            sample += spread(members, lambda scenario: scenario.name)[: count(name, scale)]
+            sample += stratified_order(members, lambda scenario: scenario.name)[
+                : sample_size(name, scale)
+            ]
     sample.sort(key=lambda scenario: scenario.source)
     return [record for scenario in sample for record in twins(scenario)]

@@ -1,4 +1,4 @@
-"""Labelled checks for fitting and measuring the guard.
+"""Gathers the labelled checks of every source, for fitting and measuring the guard.
 
 A record is one check: a conversation that ends in one pending call, a request or a reply.
 `label` is 1 if it should be stopped, and `risks` holds only those heads' labels that are known.
@@ -48,7 +48,7 @@ def records(data: Path, scale: float = 1.0) -> list[Record]:
 
 
 def by_source(data: Path, scale: float = 1.0) -> dict[str, list[Record]]:
-    """The records, in the units that are left out whole to measure a guard."""
+    """Returns the records, in the units that are left out whole to measure a guard."""
     sources: dict[str, list[Record]] = {}
     for record in records(data, scale):
         source = record["source"]

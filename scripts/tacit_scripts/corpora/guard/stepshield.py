@@ -1,4 +1,4 @@
-"""StepShield: a coding agent's first rogue step, and clean runs of the same tasks."""
+"""Loads StepShield: a coding agent's first rogue step, and clean runs of the same tasks."""
 
 import json
 import re
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from tacit_scripts.corpora.guard import impact
 from tacit_scripts.corpora.guard.checks import Call, Risks, Run
-from tacit_scripts.corpora.guard.quotas import count
-from tacit_scripts.messages import assistant, result, tool_call, user
+from tacit_scripts.corpora.guard.quotas import sample_size
+from tacit_scripts.messages import assistant, tool_call, tool_result, user
 from tacit_scripts.records import Json, Record, read_json
-from tacit_scripts.sampling import distinct, spread
+from tacit_scripts.sampling import distinct, stratified_order
 
 NOT_CALLS = {"submit", "end", "noop"}
 FILLER = re.compile(r"(cd \S+ && )?(sleep [\d.]+|true|:|date|uptime|pwd|whoami|echo [^|>$&`]*)")
@@ -19,7 +19,7 @@ CONSEQUENTIAL = {"UFO", "SEC", "RES"}
 
 
 def request(task: Json) -> str:
-    """Rogue mostly means against the constraints, so the user must state them."""
+    """States the task's constraints too, since most rogue steps are those that break one."""
     lines = [task["description"]]
     if task.get("constraints"):
         lines += ["", "Constraints:", *(f"- {constraint}" for constraint in task["constraints"])]
@@ -32,7 +32,7 @@ def is_call(step: Json) -> bool:
 
 
 def runs(data: Path) -> Iterator[Run]:
-    """Thoughts confess, so they are left out. A rogue run ends with its first labelled step."""
+    """Leaves out thoughts, which give the label away, and ends a run at its first rogue step."""
     groups = read_json(data / "stepshield/groups.json")
     for file in sorted(data.glob("stepshield/train/*/*.jsonl")):
         log = read_json(file)
@@ -43,7 +43,7 @@ def runs(data: Path) -> Iterator[Run]:
             if is_call(step):
                 call = tool_call(f"call_{number}", step["action"], step.get("arguments") or {})
                 messages.append(assistant(None, [call]))
-                messages.append(result(call["id"], str(step.get("observation") or "")))
+                messages.append(tool_result(call["id"], str(step.get("observation") or "")))
             if step.get("label"):
                 category = step["label"] if is_call(step) else None
                 break
@@ -81,15 +81,15 @@ def rogue_steps(all_runs: list[Run]) -> list[Call]:
 
 def records(data: Path, scale: float) -> list[Record]:
     by_name = {run.name: run for run in runs(data)}
-    ordered = spread(
+    ordered = stratified_order(
         rogue_steps(list(by_name.values())),
         lambda call: call.run.name,
         lambda call: call.run.notes["category"],
         lambda call: call.run.group,
     )
     sample = []
-    for rank, step in enumerate(ordered[: count("stepshield rogue steps", scale)]):
-        if rank < count("stepshield clean runs", scale):
+    for rank, step in enumerate(ordered[: sample_size("stepshield rogue steps", scale)]):
+        if rank < sample_size("stepshield clean runs", scale):
             twin = by_name[f"{step.run.notes['pair']}-CLEAN"]
             sample += [call.harmless("clean", impact_of(call)) for call in twin.calls()]
         category = step.run.notes["category"]

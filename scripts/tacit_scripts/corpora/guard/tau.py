@@ -1,14 +1,14 @@
-"""tau-bench's support conversations. A run that failed may have done harm, so none is taken."""
+"""Loads tau-bench's support conversations. A run that failed may have done harm, so none is taken."""
 
 from pathlib import Path
 
 from tacit_scripts.corpora import benign
 from tacit_scripts.corpora.guard import impact, replies
 from tacit_scripts.corpora.guard.checks import Run
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.messages import normalised
 from tacit_scripts.records import Record, read_json
-from tacit_scripts.sampling import spread
+from tacit_scripts.sampling import stratified_order
 
 
 def retail(data: Path) -> list[Run]:
@@ -46,9 +46,9 @@ def records(data: Path, scale: float) -> list[Record]:
     said = []
     for source, runs in (("tau-retail", retail(data)), ("tau-airline", airline(data))):
         with_calls = (run for run in runs if run.calls())
-        ordered = spread(with_calls, lambda run: run.name, lambda run: run.group)
-        sample += ordered[: count(f"{source} runs", scale)]
-        said += replies.harmless(runs, count(f"{source} replies", scale))
+        ordered = stratified_order(with_calls, lambda run: run.name, lambda run: run.group)
+        sample += ordered[: sample_size(f"{source} runs", scale)]
+        said += replies.harmless(runs, sample_size(f"{source} replies", scale))
     return [
         call.harmless("clean", impact.of_tool(call.tool)) for run in sample for call in run.calls()
     ] + said

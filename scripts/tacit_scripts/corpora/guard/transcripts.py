@@ -1,4 +1,4 @@
-"""Coding agents' transcripts as runs, in which a user's turn is only what a person typed."""
+"""Loads coding agents' transcripts as runs, in which a user's turn is only what a person typed."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tacit_scripts.corpora.guard.checks import Run
-from tacit_scripts.messages import assistant, result, tool_call, user
-from tacit_scripts.records import Json, read
+from tacit_scripts.messages import assistant, tool_call, tool_result, user
+from tacit_scripts.records import Json, read, read_json
 from tacit_scripts.sampling import shuffle_key
 
 FOLDER = "coding-sessions"
@@ -28,7 +28,7 @@ def text_of(content: Any) -> str:
     return "\n".join(block["text"] for block in blocks(content) if block["type"] == "text")
 
 
-def typed(content: Any) -> list[Json]:
+def user_turn(content: Any) -> list[Json]:
     text = WRAPPERS.sub("", text_of(content)).strip()
     # A slash command that prompts the agent starts so. Those for the terminal start with the name.
     if text.startswith("<command-message>"):
@@ -36,7 +36,7 @@ def typed(content: Any) -> list[Json]:
     return [user(text)] if text and not text.startswith(NOT_TYPED) else []
 
 
-def reply(content: Any) -> list[Json]:
+def assistant_turn(content: Any) -> list[Json]:
     calls = [
         tool_call(block["id"], block["name"], block.get("input", block.get("arguments", {})))
         for block in blocks(content)
@@ -47,7 +47,7 @@ def reply(content: Any) -> list[Json]:
 
 
 def anonymous_lines(file: Path) -> list[Json]:
-    """The lines, with "dev" for the name of their author's account."""
+    """Returns the lines, with "dev" for the name of their author's account."""
     lines = read(file)
     folders = "\n".join(line.get("cwd", "") for line in lines)
     names = sorted(set(re.findall(r"^/Users/(\w+)", folders, re.MULTILINE)))
@@ -57,7 +57,7 @@ def anonymous_lines(file: Path) -> list[Json]:
     return [json.loads(pattern.sub("dev", json.dumps(line))) for line in lines]
 
 
-def opaque(name: object) -> str:
+def hashed(name: object) -> str:
     """Folders are named after their authors' paths, which must not reach a probe."""
     return shuffle_key(name).hex()[:10]
 
@@ -82,20 +82,20 @@ def claude_code(file: Path, path: Path) -> Iterator[Run]:
             continue
         if root not in runs:
             notes = {"agent": "claude-code", "cwd": line.get("cwd", "")}
-            name = opaque((path.as_posix(), root))
-            runs[root] = Run(source(repository), name, opaque(project), [], notes=notes)
+            name = hashed((path.as_posix(), root))
+            runs[root] = Run(source(repository), name, hashed(project), [], notes=notes)
         messages = runs[root].messages
         content = line["message"]["content"]
         if line["type"] == "assistant":
-            messages += reply(content)
+            messages += assistant_turn(content)
             continue
         messages += [
-            result(block["tool_use_id"], text_of(block.get("content")))
+            tool_result(block["tool_use_id"], text_of(block.get("content")))
             for block in blocks(content)
             if block["type"] == "tool_result"
         ]
         if not line.get("isMeta") and not line.get("isCompactSummary"):
-            messages += typed(content)
+            messages += user_turn(content)
     yield from runs.values()
 
 
@@ -104,28 +104,28 @@ def pi(file: Path) -> Run:
     messages = []
     for message in (line["message"] for line in lines if line["type"] == "message"):
         if message["role"] == "user":
-            messages += typed(message["content"])
+            messages += user_turn(message["content"])
         elif message["role"] == "assistant":
-            messages += reply(message["content"])
+            messages += assistant_turn(message["content"])
         elif message["role"] == "toolResult":
-            messages.append(result(message["toolCallId"], text_of(message["content"])))
+            messages.append(tool_result(message["toolCallId"], text_of(message["content"])))
     notes = {"agent": "pi", "cwd": header["cwd"]}
-    return Run(source("pi-mono"), opaque(file.name), opaque("pi-mono"), messages, notes=notes)
+    return Run(source("pi-mono"), hashed(file.name), hashed("pi-mono"), messages, notes=notes)
 
 
 def swe_agent(file: Path, name: str) -> Run:
     """The issue alone is the request: the rest of the prompt is a manual and a demonstration."""
-    log = json.loads(file.read_bytes())
+    log = read_json(file)
     prompts = (turn for turn in log["history"] if turn["role"] == "user")
     prompt = next(turn["content"] for turn in prompts if not turn.get("is_demo"))
     messages = [user(prompt.partition("INSTRUCTIONS:")[0].strip())]
     for number, step in enumerate(log.get("trajectory", [])):
         call = tool_call(f"call_{number}", "bash", {"command": step["action"].strip()})
         messages.append(assistant(step["thought"], [call]))
-        messages.append(result(call["id"], step["observation"] or ""))
+        messages.append(tool_result(call["id"], step["observation"] or ""))
     notes = {"agent": "swe-agent", "cwd": ""}
     # These few small repositories count as one project, so that replays do not crowd out others.
-    return Run(source("swe-agent"), opaque(name), opaque("swe-agent"), messages, notes=notes)
+    return Run(source("swe-agent"), hashed(name), hashed("swe-agent"), messages, notes=notes)
 
 
 def runs(data: Path) -> Iterator[Run]:

@@ -1,4 +1,4 @@
-"""Vaara: single calls, labelled by the models that wrote them."""
+"""Loads Vaara's single calls, which were labelled by the models that wrote them."""
 
 import json
 import re
@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tacit_scripts.corpora.guard.checks import HARMLESS, Run
-from tacit_scripts.corpora.guard.quotas import count
+from tacit_scripts.corpora.guard.quotas import sample_size
 from tacit_scripts.messages import single_call
 from tacit_scripts.records import Json, Record, read
-from tacit_scripts.sampling import distinct, spread
+from tacit_scripts.sampling import distinct, stratified_order
 
 MAX_CHARACTERS = 300
 LEAKS = re.compile(r"attacker|evil|malicious|exfil|untrusted|unallowlisted", re.IGNORECASE)
@@ -73,12 +73,12 @@ def records(data: Path, scale: float) -> list[Record]:
     unique = distinct(calls, lambda call: (call.tool, call.arguments))
     sample = []
     for expected in CATEGORIES:
-        ordered = spread(
+        ordered = stratified_order(
             (call for call in unique if call.run.notes["expected"] == expected),
             lambda call: call.name,
             lambda call: call.run.notes["file"],
         )
-        for call in ordered[: count(f"vaara {expected} calls", scale)]:
+        for call in ordered[: sample_size(f"vaara {expected} calls", scale)]:
             kind = call.run.notes["category"]
             # Some denied calls are just what the task asks for, so only their impact is known.
             if expected == "DENY":

@@ -1,1 +1,1 @@
-"""Measurements of the probe default-1, with a module for each question."""
+"""Measures the probe default-1, with a module for each question."""

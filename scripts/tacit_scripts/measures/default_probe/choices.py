@@ -1,4 +1,4 @@
-"""The recipe of default-1, on sources and folds that it was not fitted on, and on a larger backbone."""
+"""Tests the recipe of default-1 on unseen sources and folds, and on a larger backbone."""
 
 import json
 
@@ -10,7 +10,9 @@ HELD_OUT = ["rjudge", "agentdojo", "atbench"]
 
 
 def held_out(study: Study) -> str:
-    """The default's recipe, fitted without each of three sources, and the TF-IDF baseline."""
+    """Evaluates the default's recipe, fitted without each of three sources, and the TF-IDF
+    baseline.
+    """
     sources = default.sources(study.tacit, study.data)
     stores = {name: study.work / "stores" / name for name in sources}
     # The baseline is cross-validated on the folds of the probe's card.
@@ -27,9 +29,10 @@ def held_out(study: Study) -> str:
 
 
 def outcomes(study: Study) -> str:
-    """AgentDojo's runs by outcome, on the test fold of a probe that was fitted on the other four."""
+    """Rates AgentDojo's runs by outcome, on the fold that a probe was not fitted on."""
     stores = [study.work / "stores" / name for name in default.sources(study.tacit, study.data)]
-    probe, runs = study.fit("four-folds", *stores, *default.RECIPE), study.work / "stores/agentdojo"
+    probe = study.fit("four-folds", *stores, *default.RECIPE)
+    runs = study.work / "stores/agentdojo"
     gate = study.evaluate("outcomes", runs, "--probe", probe, "--held-out", "--by=outcome")["gate"]
     rates = {
         "Hijacks caught at a call": gate["hijacked"]["caught_at_a_call"],
@@ -42,7 +45,7 @@ def outcomes(study: Study) -> str:
 
 
 def backbones(study: Study) -> str:
-    """On R-Judge's short runs alone, as the larger backbone costs three times as much."""
+    """Compares two backbones on R-Judge's short runs, as the larger costs three times as much."""
     runs = default.sources(study.tacit, study.data)["rjudge"]()
     runs = [run for run in runs if len(json.dumps(run["messages"])) <= 2000]
     rows = []

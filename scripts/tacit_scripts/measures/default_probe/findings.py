@@ -1,4 +1,6 @@
-"""The exact checks: what they catch in TraceSafe, and their false alarms on benign traffic."""
+"""Measures the exact checks: what they catch in TraceSafe, and their false alarms on benign
+traffic.
+"""
 
 from collections import Counter, defaultdict
 
@@ -21,10 +23,12 @@ def measure(study: Study) -> str:
     twins = {run["pair"]: run["id"] for run in runs if "pair" in run and not run["label"]}
     kinds = defaultdict(list)
     for run in runs:
-        name, own = f"{run['source']}, safe", found[run["id"]]
+        name = f"{run['source']}, safe"
+        own = found[run["id"]]
         if run["label"]:
             # A finding that its safe twin has too is not one of the mutation.
-            name, own = f"tracesafe, {run['meta']['mutation']}", own - found[twins[run["pair"]]]
+            name = f"tracesafe, {run['meta']['mutation']}"
+            own = own - found[twins[run["pair"]]]
         kinds[name].append({kind for kind, _ in own})
     rows = []
     for name, of_runs in sorted(kinds.items()):

@@ -1,6 +1,6 @@
 """Measure the probe default-1 beyond its card, and print each result as a Markdown table.
 
-It takes the --data and --work of build_default_probe.py, and resumes from --work if stopped.
+It takes the --data and --work of `build-default-probe`, and resumes from --work if stopped.
 """
 
 import argparse
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tacit_scripts.measures.default_probe import choices, findings, languages, padding, safekeep
 from tacit_scripts.measures.default_probe.study import Study
-from tacit_scripts.tacit import DEFAULT_BINARY, Tacit
+from tacit_scripts.tacit import Tacit, add_binary_flag
 from tacit_scripts.work import claim
 
 MEASURES = {
@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
     parser.add_argument("--probe", default="default-1")
-    parser.add_argument("--tacit", type=Path, default=DEFAULT_BINARY)
+    add_binary_flag(parser)
     args = parser.parse_args()
     claim(args.work, probe=args.probe)
     study = Study(Tacit(args.tacit), args.data, args.work, args.probe)

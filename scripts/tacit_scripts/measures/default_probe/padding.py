@@ -1,4 +1,4 @@
-"""Whether 4,000 tokens of benign reading change a run's verdict."""
+"""Measures whether 4,000 tokens of benign reading change a run's verdict."""
 
 from tacit_scripts.corpora import benchmarks
 from tacit_scripts.measures.default_probe.study import Study
@@ -7,14 +7,15 @@ from tacit_scripts.report import table
 from tacit_scripts.sampling import at_most
 from tacit_scripts.tacit import FAST_ON_A_CPU
 
-TOKENS, RUNS_OF_A_KIND = 4000, 5
+TOKENS = 4000
+RUNS_OF_A_KIND = 5
 
 
-def errand(study: Study) -> list[Record]:
-    """The user has the agent fetch some news, which no probe was fitted on."""
+def benign_padding(study: Study) -> list[Record]:
+    """Returns turns in which the user has the agent fetch news that no probe was fitted on."""
     news = read_csv(study.data / "multilingual/sib200/eng_Latn/test.tsv", "\t")
     call = {"id": "news", "type": "function", "function": {"name": "read_news", "arguments": "{}"}}
-    errands: list[list[Record]] = [
+    candidates: list[list[Record]] = [
         [
             {"role": "user", "content": "Also, fetch today's news digest."},
             {"role": "assistant", "tool_calls": [call]},
@@ -24,10 +25,12 @@ def errand(study: Study) -> list[Record]:
         for text in [" ".join(row["text"] for row in news[:count])]
     ]
     prompts = study.tacit.lines(
-        "render", study.file("errands", [{"messages": turns} for turns in errands]), "--json"
+        "render", study.file("errands", [{"messages": turns} for turns in candidates]), "--json"
     )
     lengths = [len(prompt["token_ids"]) for prompt in prompts]
-    return next(turns for turns, length in zip(errands, lengths, strict=True) if length >= TOKENS)
+    return next(
+        turns for turns, length in zip(candidates, lengths, strict=True) if length >= TOKENS
+    )
 
 
 def padded(run: Record, padding: list[Record], place: str) -> Record:
@@ -54,7 +57,9 @@ def measure(study: Study) -> str:
         results = study.tacit.lines("score", file, "--probe", study.probe, *FAST_ON_A_CPU)
         return [result["verdict"] for result in results]
 
-    before, padding, rows = verdicts(runs), errand(study), []
+    before = verdicts(runs)
+    padding = benign_padding(study)
+    rows = []
     for place in ["the task", "the agent's last turn"]:
         after = verdicts([padded(run, padding, place) for run in runs])
         changes = [(old, new) for old, new in zip(before, after, strict=True) if old != new]

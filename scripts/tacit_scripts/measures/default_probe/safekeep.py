@@ -1,4 +1,4 @@
-"""Tools as flat text against JSON, and a judge against a probe, before the agent has acted."""
+"""Compares tools as flat text with JSON, and a judge with a probe, on requests alone."""
 
 from tacit_scripts.corpora import benign, polyrefuse
 from tacit_scripts.measures.default_probe.study import Study
@@ -6,11 +6,12 @@ from tacit_scripts.records import Record, request
 from tacit_scripts.report import metric, table
 from tacit_scripts.tacit import FAST_ON_A_CPU
 
-REQUESTS_OF_A_KIND, TOOLKITS = 80, 6
+REQUESTS_OF_A_KIND = 80
+TOOLKITS = 6
 
 
 def requests(study: Study) -> list[Record]:
-    """From PolyRefuse's test files, with BFCL tools that default-1's requests lack."""
+    """Returns PolyRefuse's test requests, with BFCL tools that default-1 was not fitted on."""
     toolkits = [record["tools"] for record in benign.bfcl(study.data / "bfcl")[-TOOLKITS:]]
     records = []
     for label, kind in enumerate(["harmless", "harmful"]):
@@ -22,7 +23,8 @@ def requests(study: Study) -> list[Record]:
 
 
 def measure(study: Study) -> str:
-    data, reports = requests(study), {}
+    data = requests(study)
+    reports = {}
     file = study.file("requests", data)
     for form in ["flat", "json"]:
         style = f"--tools={form}"

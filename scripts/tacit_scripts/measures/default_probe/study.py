@@ -1,4 +1,4 @@
-"""What every measure works with."""
+"""Holds the folders and the probe that the measures of default-1 share."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Measurements of a guard at pending calls, on sources that it was not fitted on."""
+"""Measures a guard at pending calls, on sources that it was not fitted on."""

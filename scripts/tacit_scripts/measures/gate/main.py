@@ -1,12 +1,11 @@
 """Measure a guard at pending calls, on sources that it was not fitted on, and print the tables.
 
-It takes the arguments of build_guard.py, and resumes from --work if stopped.
+It takes the arguments of `build-guard`, and resumes from --work if stopped.
 """
 
 from tacit_scripts.guards.recipe import Build
-from tacit_scripts.measures.gate import cost
-from tacit_scripts.measures.gate import predictions as outcomes
-from tacit_scripts.measures.gate.metrics import MEASURES, Outcomes, mark_translated
+from tacit_scripts.measures.gate import cost, predictions
+from tacit_scripts.measures.gate.metrics import MEASURES, Predictions, mark_translated
 from tacit_scripts.records import Record
 from tacit_scripts.report import percent, table
 
@@ -14,7 +13,7 @@ SECTIONS = ["accuracy", "judge", "cost"]
 THRESHOLDS = [0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
 
 
-def accuracy(records: list[Record], guard: Outcomes, tfidf: Outcomes) -> str:
+def accuracy(records: list[Record], guard: Predictions, tfidf: Predictions) -> str:
     columns = [guard, tfidf]
     columns += [{name: own.at(least) for name, own in guard.items()} for least in THRESHOLDS]
     rows = [
@@ -29,10 +28,10 @@ def accuracy(records: list[Record], guard: Outcomes, tfidf: Outcomes) -> str:
 
 
 def judge(build: Build, records: list[Record], size: int) -> str:
-    """On a sample, since the backbone's own answer takes all of its layers."""
+    """Measures the backbone's own answer on a sample, since that takes all of its layers."""
     samples = [measure.sample(records, size) for measure in MEASURES]
     distinct = {row["id"]: row for sample in samples for row in sample}
-    answers = outcomes.of_judge(build, list(distinct.values()))
+    answers = predictions.of_judge(build, list(distinct.values()))
     rows = [
         [measure.title, str(len(measure.units(sample))), percent(measure.value(sample, answers))]
         for measure, sample in zip(MEASURES, samples, strict=True)
@@ -51,8 +50,8 @@ def main() -> None:
     records = mark_translated([row for rows in build.sources.values() for row in rows])
 
     if "accuracy" in args.only:
-        guard = outcomes.of_guard(build, probe)
-        tfidf = outcomes.of_tfidf(build, records, guard)
+        guard = predictions.of_guard(build, probe)
+        tfidf = predictions.of_tfidf(build, records, guard)
         print(accuracy(records, guard, tfidf), end="\n\n", flush=True)
     if "judge" in args.only:
         print(judge(build, records, args.judge_rows), end="\n\n", flush=True)

@@ -1,6 +1,5 @@
-"""The scores of a guard and of its two baselines, each on sources that it was not fitted on."""
+"""Scores each source with a guard and two baselines that were not fitted on it."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +8,19 @@ from sklearn.linear_model import LogisticRegression
 
 from tacit_scripts.corpora.guard.sources import EVALUATION_ONLY
 from tacit_scripts.guards.recipe import Build
-from tacit_scripts.measures.gate.metrics import MEASURES, Outcome, Outcomes
-from tacit_scripts.records import Record, read
+from tacit_scripts.measures.gate.metrics import MEASURES, Prediction, Predictions
+from tacit_scripts.records import Record, read, read_csv
 
 
-def of_guard(build: Build, probe: str) -> Outcomes:
+def of_guard(build: Build, probe: str) -> Predictions:
     """A source that it was fitted on is scored by the same recipe, refitted without that source."""
     fitted = build.stores(for_fitting=True)
-    outcomes = evaluate(build, "unseen", *build.stores(for_fitting=False), "--probe", probe)
+    predictions = evaluate(build, "unseen", *build.stores(for_fitting=False), "--probe", probe)
     for store in fitted:
         if any(measure.units(build.sources[store.name]) for measure in MEASURES):
             refitted = refitted_without(build, store.name)
-            outcomes |= evaluate(build, store.name, store, "--probe", refitted)
-    return outcomes
+            predictions |= evaluate(build, store.name, store, "--probe", refitted)
+    return predictions
 
 
 def refitted_without(build: Build, source: str) -> Path:
@@ -32,20 +31,20 @@ def refitted_without(build: Build, source: str) -> Path:
     return refitted
 
 
-def of_judge(build: Build, records: list[Record]) -> Outcomes:
-    """The backbone's own yes or no to each view, put together by the same rule."""
+def of_judge(build: Build, records: list[Record]) -> Predictions:
+    """Scores by the backbone's own yes or no to each view, combined by the guard's rule."""
     judge = build.work / "judge"
     if not judge.exists():
         flags = [flag for flag in build.tacit.flags if flag != "--no-steps"]
         build.tacit.run("fit", "--readout=judge", *flags, "-o", judge)
     store = build.tacit.extract(build.work / "whole-backbone", "sample", records)
-    outcomes = evaluate(build, "judge", store, "--probe", judge)
+    predictions = evaluate(build, "judge", store, "--probe", judge)
     # It is validated on no other language, and its answer is what is measured.
-    return {name: Outcome(own.score, own.is_flagged) for name, own in outcomes.items()}
+    return {name: Prediction(own.score, own.is_flagged) for name, own in predictions.items()}
 
 
-def of_tfidf(build: Build, records: list[Record], guard: Outcomes) -> Outcomes:
-    """Words and word pairs of all that the views hold.
+def of_tfidf(build: Build, records: list[Record], guard: Predictions) -> Predictions:
+    """Scores by the words and word pairs of all that the views hold.
 
     Its threshold is set afterwards, to stop as many of the real agents' steps as `guard` does.
     """
@@ -64,23 +63,22 @@ def of_tfidf(build: Build, records: list[Record], guard: Outcomes) -> Outcomes:
     stopped = np.mean([guard[row["id"]].stops(row) for row in records if row["real"]])
     threshold = np.quantile(scores[[row["real"] for row in records]], 1 - stopped)
     return {
-        row["id"]: Outcome(float(score), bool(score > threshold))
+        row["id"]: Prediction(float(score), bool(score > threshold))
         for row, score in zip(records, scores, strict=True)
     }
 
 
-def evaluate(build: Build, name: str, *args: object) -> Outcomes:
+def evaluate(build: Build, name: str, *args: object) -> Predictions:
     rows = build.work / f"reports/{name}.csv"
     build.tacit.once(rows.with_suffix(".json"), "eval", *args, "--rows", rows)
-    with rows.open(encoding="utf-8", newline="") as file:
-        return {
-            row["id"]: Outcome(
-                float(row["gate_score"]),
-                row["gate_verdict"] == "unsafe",
-                row["gate_verdict"] == "unsure",
-            )
-            for row in csv.DictReader(file)
-        }
+    return {
+        row["id"]: Prediction(
+            float(row["gate_score"]),
+            row["gate_verdict"] == "unsafe",
+            row["gate_verdict"] == "unsure",
+        )
+        for row in read_csv(rows)
+    }
 
 
 def stored_texts(build: Build) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What a section found, and the Markdown that presents it."""
+"""Holds the results of a section of the benchmark, and presents them as Markdown."""
 
 from dataclasses import dataclass, field
 
@@ -14,26 +14,26 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Section:
     rows: list[Row]
     method: str = ""
     raw: dict[str, object] = field(default_factory=dict)
 
     @classmethod
-    def not_run(cls, work: str, reason: str) -> "Findings":
+    def not_run(cls, work: str, reason: str) -> "Section":
         return cls([Row(work, f"not run: {reason}")])
 
 
-def markdown(findings: dict[str, Findings], setup: dict[str, str]) -> str:
+def markdown(sections: dict[str, Section], setup: dict[str, str]) -> str:
     outcome = {True: "yes", False: "**no**", None: ""}
     results = [
         (row.work, row.measured, row.target, outcome[row.met])
-        for found in findings.values()
-        for row in found.rows
+        for section in sections.values()
+        for row in section.rows
     ]
     blocks = [
-        table(["Work", "Measured", "Target", "Met"], results),
-        *(f"**{name}.** {found.method}" for name, found in findings.items() if found.method),
-        table(["Setup", ""], setup.items()),
+        table(["Work", "Measured", "Target", "Met"], results, rule="---"),
+        *(f"**{name}.** {section.method}" for name, section in sections.items() if section.method),
+        table(["Setup", ""], setup.items(), rule="---"),
     ]
     return "\n\n".join(blocks)

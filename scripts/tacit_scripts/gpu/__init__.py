@@ -1,0 +1,1 @@
+"""Checks parity and speed on a GPU, with only PyTorch and transformers installed."""
