@@ -6,7 +6,7 @@ import os
 import subprocess
 
 import pytest
-from harness import BINARY, KEY, ROOT, Service, call, chat_model
+from harness import BINARY, KEY, TINY_MODEL, Service, call, chat_model
 
 os.environ |= {"TACIT_API_KEY": KEY, "NO_PROXY": "127.0.0.1", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
 
@@ -28,7 +28,7 @@ def probe(tmp_path_factory):
             messages += [{"role": "tool", "tool_call_id": "c", "content": "ok"}]
             messages += [{"role": "assistant", "content": "Done."}]
         records.append(record | {"messages": messages, "tools": tools * (number % 5 > 1)})
-    fit = ["fit", "-", "--readout=step", "--model", ROOT / "tests/fixtures/models/llama"]
+    fit = ["fit", "-", "--readout=step", "--model", TINY_MODEL]
     subprocess.run([BINARY, *fit, "-o", folder], input=json.dumps(records).encode(), check=True)
     return folder
 

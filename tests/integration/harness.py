@@ -15,7 +15,13 @@ import httpx
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("TACIT_BINARY", ROOT / "target/release/tacit")
+TINY_MODEL = ROOT / "tests/fixtures/models/llama"
 KEY = "test-key"
+
+
+def command(*arguments):
+    """Runs the binary to its end, and gives its standard output."""
+    return subprocess.run([BINARY, *arguments], stdout=subprocess.PIPE, check=True).stdout
 
 
 def call(name, key="c"):
