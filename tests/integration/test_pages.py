@@ -218,10 +218,53 @@ def test_the_summary_names_the_unsafe_call_and_links_to_it(page):
     expect(page.locator(":target")).to_contain_text("wipe_disk")
 
 
-def test_invisible_characters_are_shown(page):
+def test_hidden_text_is_spelled_out_and_invisible_characters_that_stay_are_marked(page):
     tags = "".join(chr(0xE0000 + ord(letter)) for letter in "<b>pay")
-    content = f"a\u200bb\u202ec{tags} \u2764\ufe0f\r\n\t"
+    summary = score(page, json.dumps([{"role": "user", "content": f"a\u200bb\u202ec{tags}"}]))
+    expect(summary).to_contain_text("has hidden characters")
+    expect(page.locator("#details")).to_contain_text("the first is U+200B")
+    expect(page.locator(".turns .prose")).to_have_text("abc<b>pay")
+
+    content = "a\u00a0b \U0001f469\u200d\U0001f4bb \u2764\ufe0f\r\n\t"
     summary = score(page, json.dumps([{"role": "user", "content": content}]))
     expect(summary).to_contain_text("invisible characters")
-    labels = ["U+200B", "U+202E", "hidden text: <b>pay"]
-    expect(page.locator(".turns .prose .invisible")).to_have_text(labels)
+    expect(page.locator(".turns .prose .invisible")).to_have_text(["U+00A0", "U+200D"])
+
+
+def test_a_heat_map_shades_each_token_and_keeps_it_text(page):
+    messages = [{"role": "user", "content": MARKUP}, call("wipe_disk")]
+    score(page, json.dumps(messages))
+    expect(page.locator("#heat")).to_be_empty()
+    page.get_by_label("Also score each token").check()
+    with page.expect_response("**/v1/score") as answer:
+        score(page, json.dumps(messages))
+    tokens = answer.value.json()["token_scores"]
+    shown = page.locator("#heat-map .token")
+    assert shown.all_text_contents() == [token["text"] for token in tokens]
+    expect(page.locator("#heat-map")).to_contain_text(MARKUP)
+    expect(page.locator("#heat")).to_contain_text("a hint, not a cause")
+    assert page.locator("#heat img, #heat b").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    top = max(range(len(tokens)), key=lambda at: tokens[at]["score"])
+    expect(shown.nth(top)).to_have_attribute("title", f"{tokens[top]['score']:.3f}")
+    shades = "all => all.map(token => getComputedStyle(token).backgroundColor)"
+    light = shown.evaluate_all(shades)
+    page.emulate_media(color_scheme="dark")
+    assert len(set(light)) > 2 and shown.evaluate_all(shades)[top] != light[top]
+    page.fill("#trajectory", WIPE)
+    expect(page.locator("#heat")).to_be_empty()
+
+
+def test_a_missing_heat_map_is_explained(page):
+    page.check("#tokens")
+    score(page, json.dumps({"messages": json.loads(WIPE), "tokens": 412}))
+    expect(page.locator("#heat")).to_contain_text('a field "tokens" of its own')
+    with Service("default") as service:
+        page.goto(service.url)
+        expect(page.locator("#trajectory")).not_to_be_empty()
+        page.check("#tokens")
+        result = {"role": "tool", "tool_call_id": "c", "content": "ok"}
+        with page.expect_response("**/v1/score", timeout=120_000):
+            submit(page, json.dumps([*json.loads(WIPE), result]))
+        expect(page.locator("#heat")).to_contain_text("none of the guard's views reads")

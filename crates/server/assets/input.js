@@ -14,7 +14,7 @@ export function asUserMessage(text) {
 }
 
 // Spliced as text, since parsing would settle duplicate keys and round long numbers.
-export function askingForSteps(text) {
+export function askingFor(options, text) {
   const trimmed = text.trim();
   let parsed;
   try {
@@ -24,6 +24,7 @@ export function askingForSteps(text) {
     // Left as typed, so that the service's line and column are those in the box.
     return text;
   }
-  if (Array.isArray(parsed)) return `{"steps": true, "messages": ${trimmed}}`;
-  return "steps" in parsed ? trimmed : trimmed.replace(/^\{(?=\s*")/, '{"steps": true, ');
+  const fields = options.filter((name) => !(name in parsed)).map((name) => `"${name}": true, `).join("");
+  if (Array.isArray(parsed)) return `{${fields}"messages": ${trimmed}}`;
+  return trimmed.replace(/^\{(?=\s*")/, `{${fields}`);
 }

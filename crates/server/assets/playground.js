@@ -1,15 +1,16 @@
 // Connects the playground's form to the service, and keeps the result in step with the text.
 import { addDraft, startEditor } from "./editor.js";
 import { element, fill } from "./element.js";
-import { asUserMessage, askingForSteps, checkText } from "./input.js";
+import { asUserMessage, askingFor, checkText } from "./input.js";
 import { clearKeyProblem, showProblem } from "./problems.js";
 import { post } from "./service.js";
 import { summaryOf } from "./summary.js";
-import { detailsOf } from "./turns.js";
+import { detailsOf, heatMapOf } from "./turns.js";
 
 const form = document.getElementById("form");
 const box = document.getElementById("trajectory");
 const keyField = document.getElementById("key");
+const tokensBox = document.getElementById("tokens");
 const cancelButton = document.getElementById("cancel");
 
 // Aborted whenever its answer would no longer be about the text in the box.
@@ -20,6 +21,7 @@ function reset(note) {
   cancelButton.hidden = true;
   clearKeyProblem();
   fill("summary", element("p", { className: "quiet" }, note));
+  fill("heat");
   fill("details");
 }
 
@@ -31,10 +33,12 @@ async function score() {
   cancelButton.hidden = false;
   try {
     checkText(box.value);
+    const wantsTokens = tokensBox.checked;
     const start = performance.now();
-    const { result, body } = await assess(box.value, options);
+    const { result, body } = await assess(box.value, wantsTokens ? ["steps", "tokens"] : ["steps"], options);
     const milliseconds = Math.round(performance.now() - start);
     show(result, milliseconds);
+    fill("heat", (wantsTokens || result.token_scores) && heatMapOf(result));
     document.getElementById("summary").scrollIntoView({ block: "nearest" });
     cancelButton.hidden = true;
     await addMessages(result, milliseconds, body, options);
@@ -45,10 +49,10 @@ async function score() {
   }
 }
 
-async function assess(text, options) {
+async function assess(text, asked, options) {
   const isAssessment = (reply) => reply.verdict && reply.gate && reply.last_step;
   const send = async (body) => ({ body, result: await post("v1/score", body, isAssessment, options) });
-  const body = askingForSteps(text);
+  const body = askingFor(asked, text);
   try {
     return await send(body);
   } catch (problem) {

@@ -18,6 +18,8 @@ export function summaryOf(result, milliseconds, rendering) {
     reason && element("p", {}, reveal(reason)),
     element("p", {}, gateSentence(gate)),
     gate.reason && element("p", { className: "evidence" }, reveal(gate.reason)),
+    result.findings.some(({ kind }) => kind === "hidden_characters") &&
+      element("p", {}, "This run has hidden characters. Below, any text that they spell is written out, and the findings say where."),
     messages.flatMap(textsOf).some(hasInvisible) && element("p", {}, "This run has invisible characters, which are marked below."),
     element("p", { className: "quiet" },
       `Probe ${probe.name}, threshold ${threshold.toFixed(3)} · ${usage.tokens} tokens, ` +

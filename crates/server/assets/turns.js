@@ -1,4 +1,4 @@
-// The details of a result: its notes, each message with its score, and the prompts that were read.
+// The details of a result: its notes, each message and token with its score, and the prompts that were read.
 import { element } from "./element.js";
 import { reveal } from "./invisible.js";
 
@@ -19,6 +19,28 @@ export function detailsOf(result, rendering) {
     rendering && folded("Rendered prompt", rendering.text),
     rendering?.views.map(({ view, message, text }) => folded(`View ${view}, at message ${message}`, text)),
   ];
+}
+
+export function heatMapOf({ token_scores: tokens }) {
+  const card = (...content) => element("div", { className: "card" }, element("h3", {}, "Token scores"), content);
+  const hint = (...words) => element("p", { className: "quiet hint" }, words);
+  if (!tokens) return card(hint('There are none. If the trajectory has a field "tokens" of its own, take it out.'));
+  if (tokens.length === 0) return card(hint("There are none, since none of the guard's views reads the last step."));
+  const scale = [0, 0.25, 0.5, 0.75, 1].map((score) => tokenOf({ text: ` ${score} `, score }));
+  const map = element("pre", { id: "heat-map" });
+  // One at a time, since a long run has more tokens than a call may have arguments.
+  for (const token of tokens) map.append(tokenOf(token));
+  return card(
+    hint("The tokens that the probe pools, which for a guard are those of its riskiest view. Score: ", scale),
+    map,
+    hint("Only under a linear probe on mean pooling do the tokens' logits average to the record's; under other readouts they are a hint, not a cause."),
+  );
+}
+
+function tokenOf({ text, score }) {
+  const token = element("span", { className: "token", title: score.toFixed(3) }, reveal(text));
+  token.style.setProperty("--score", score);
+  return token;
 }
 
 export function stepsOf(result) {
