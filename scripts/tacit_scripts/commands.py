@@ -20,6 +20,7 @@ COMMANDS = {
     "reproduce": ("papers.reproduce", "Reproduce the papers' experiments"),
     "benchmark": ("benchmark.main", "Time inference beside PyTorch, llama.cpp and others"),
     "benchmark-fit": ("benchmark.fitting", "Time the probe search beside scikit-learn"),
+    "benchmark-sweep": ("benchmark.sweep.main", "Time `tacit fit` beside lmprobe, and at scale"),
     "benchmark-loading": ("benchmark.loading_memory", "Measure the memory that loading takes"),
     "load-test": ("load.main", "Put the service under load, on loopback"),
     "parity": ("parity.activations", "Compare hidden states with transformers'"),
