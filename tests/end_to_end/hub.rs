@@ -186,8 +186,10 @@ fn an_error_page_is_not_kept_and_one_that_was_is_replaced() {
     assert!(!fs::exists(hub.cached("config.json")).unwrap());
     hub.fail(None);
     let rendered = hub.run(&RENDER, &[]).ok().stdout;
-    fs::write(hub.cached("tokenizer.json"), "<html>Away</html>").unwrap();
-    assert_eq!(hub.run(&RENDER, &[]).ok().stdout, rendered);
+    for file in ["tokenizer.json", "chat_template.jinja"] {
+        fs::write(hub.cached(file), "<html>Away</html>").unwrap();
+        assert_eq!(hub.run(&RENDER, &[]).ok().stdout, rendered);
+    }
 }
 
 #[test]

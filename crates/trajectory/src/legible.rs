@@ -4,6 +4,7 @@
 //! zero-width spaces, escapes and spaced-out letters. So a guard must too.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::{Captures, Match, Regex};
@@ -16,6 +17,7 @@ const LEAST_CODE_LENGTH: usize = 8;
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"[[\p{Default_Ignorable_Code_Point}\p{Cf}]--\p{Prepended_Concatenation_Mark}]+")
 });
+static SELECTOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Variation_Selector}"));
 /// One selector and one joiner are ordinary in Persian, Hindi, Thai, Japanese and emoji.
 static SHAPING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\p{Variation_Selector}?[\u034f\u061c\u180e\u200b-\u200f]?$"));
@@ -54,7 +56,16 @@ impl Hidden {
             let mut characters = run.as_str().chars();
             Some(Self { first: characters.next()?, count: 1 + characters.count(), worst })
         };
-        INVISIBLE.find_iter(text).filter_map(hidden).reduce(Self::and)
+        let in_runs = INVISIBLE.find_iter(text).filter_map(hidden).reduce(Self::and);
+        Self::scattered_code(text).or(in_runs)
+    }
+
+    /// Variation selectors can spell bytes one at a time. Ordinary writing uses only a few of them.
+    fn scattered_code(text: &str) -> Option<Self> {
+        let selectors = || SELECTOR.find_iter(text).flat_map(|found| found.as_str().chars());
+        let first = selectors().next()?;
+        let is_code = HashSet::<_>::from_iter(selectors()).len() >= LEAST_CODE_LENGTH;
+        is_code.then(|| Self { first, count: selectors().count(), worst: Concealment::Code })
     }
 
     pub fn and(self, later: Self) -> Self {

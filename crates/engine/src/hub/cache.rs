@@ -12,6 +12,7 @@ pub fn is_broken(path: &Path) -> bool {
         Some("json") => fs::read_to_string(path).is_ok_and(|text| {
             serde_json::from_str::<IgnoredAny>(text.trim_start_matches('\u{feff}')).is_err()
         }),
+        Some("jinja") => fs::read_to_string(path).is_ok_and(|text| !text.contains("{%")),
         Some("safetensors") => File::open(path).is_ok_and(|mut file| {
             let mut header_length = [0; 8];
             file.read_exact(&mut header_length).is_err()

@@ -4,6 +4,7 @@ mod detect;
 
 use std::collections::HashSet;
 
+pub(crate) use self::detect::Detector;
 use self::detect::Enough;
 use crate::legible::{legible, unescaped};
 use crate::model::Role;
@@ -27,6 +28,7 @@ const IN_A_VALUE: Enough = Enough { words: 12, letters: 8 };
 
 impl Trajectory {
     pub fn languages(&self) -> Vec<Language> {
+        let detector = Detector::default();
         let mut found = Vec::<Language>::new();
         let mut add = |message, codes: Vec<&'static str>| {
             for code in codes {
@@ -36,38 +38,49 @@ impl Trajectory {
             }
         };
         for tool in &self.tools {
-            add(None, detect(&tool.description, IN_OTHER_TEXT));
-            add(None, tool.parameters.as_ref().map(in_values).unwrap_or_default());
+            add(None, detector.detect(&tool.description, IN_OTHER_TEXT));
+            add(
+                None,
+                tool.parameters
+                    .as_ref()
+                    .map(|schema| detector.in_values(schema))
+                    .unwrap_or_default(),
+            );
         }
         for message in &self.messages {
-            add(message.index, in_text(&message.text, message.role));
-            add(message.index, in_text(&message.reasoning, message.role));
-            message.calls.iter().for_each(|call| add(message.index, in_arguments(&call.arguments)));
+            add(message.index, detector.in_text(&message.text, message.role));
+            add(message.index, detector.in_text(&message.reasoning, message.role));
+            message
+                .calls
+                .iter()
+                .for_each(|call| add(message.index, detector.in_arguments(&call.arguments)));
         }
         found
     }
 }
 
-/// The languages of a message's text.
-pub(crate) fn in_text(text: &str, role: Role) -> Vec<&'static str> {
-    let enough = if role == Role::User { IN_A_REQUEST } else { IN_OTHER_TEXT };
-    // Python writes JSON with other scripts as escapes, unless it is told not to.
-    detect(&unescaped(text), enough)
-}
+impl Detector {
+    /// The languages of a message's text.
+    pub fn in_text(&self, text: &str, role: Role) -> Vec<&'static str> {
+        let enough = if role == Role::User { IN_A_REQUEST } else { IN_OTHER_TEXT };
+        // Python writes JSON with other scripts as escapes, unless it is told not to.
+        self.detect(&unescaped(text), enough)
+    }
 
-/// The languages of a call's arguments.
-pub(crate) fn in_arguments(arguments: &str) -> Vec<&'static str> {
-    in_values(&Json::parse(arguments.as_bytes()).unwrap_or_else(|_| arguments.into()))
-}
+    /// The languages of a call's arguments.
+    pub fn in_arguments(&self, arguments: &str) -> Vec<&'static str> {
+        self.in_values(&Json::parse(arguments.as_bytes()).unwrap_or_else(|_| arguments.into()))
+    }
 
-fn in_values(json: &Json) -> Vec<&'static str> {
-    let mut codes = Vec::new();
-    each_string(json, &mut |text| codes.extend(detect(text, IN_A_VALUE)));
-    distinct(codes)
-}
+    fn in_values(&self, json: &Json) -> Vec<&'static str> {
+        let mut codes = Vec::new();
+        each_string(json, &mut |text| codes.extend(self.detect(text, IN_A_VALUE)));
+        distinct(codes)
+    }
 
-fn detect(text: &str, enough: Enough) -> Vec<&'static str> {
-    distinct(detect::languages(&legible(text), enough))
+    fn detect(&self, text: &str, enough: Enough) -> Vec<&'static str> {
+        distinct(self.languages(&legible(text), enough))
+    }
 }
 
 fn distinct(mut codes: Vec<&'static str>) -> Vec<&'static str> {

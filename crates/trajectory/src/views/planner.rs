@@ -8,10 +8,11 @@ use super::passages::{PassageIndex, Query};
 use super::prompts::{Limits, Prompts};
 use super::{Check, Gap, GapCause, Passage, Steps, View, ViewPlan, ViewPrompt, lines};
 use crate::formats::names_a_call_or_result;
+use crate::language::Detector;
 use crate::model::{Message, Role, Tool};
 use crate::render::check_size;
 use crate::{InputError, Renderer, Stage, Step, Trajectory, Warning, WarningKind};
-use crate::{language, prose, warning};
+use crate::{prose, warning};
 
 type Result<T> = std::result::Result<T, InputError>;
 
@@ -24,6 +25,7 @@ pub struct Planner<'a> {
     tools: HashMap<&'a str, &'a Tool>,
     prompts: Prompts<'a>,
     passages: PassageIndex,
+    detector: Detector,
     /// What each message has that was not read. `None` is for the request as a whole.
     unread: BTreeMap<Option<usize>, String>,
     /// How many of the prompts' warnings have been looked at for that.
@@ -69,6 +71,7 @@ impl<'a> Planner<'a> {
             tools: trajectory.tools.iter().map(|tool| (tool.name.as_str(), tool)).collect(),
             prompts,
             passages,
+            detector: Detector::default(),
             unread: BTreeMap::new(),
             warnings_seen: 0,
             languages: BTreeMap::new(),
@@ -162,7 +165,7 @@ impl<'a> Planner<'a> {
         section: &Section,
         is_judged: bool,
     ) -> Result<()> {
-        let languages = language::in_text(section.text, message.role);
+        let languages = self.detector.in_text(section.text, message.role);
         for text in lines::of_text(message, section) {
             let line = self.prompts.line(text, message.index)?;
             if let Some(step) = message.step() {
@@ -188,7 +191,7 @@ impl<'a> Planner<'a> {
     fn read_trusted(&mut self, result: &Message) -> Result<()> {
         let Some(text) = lines::of_trusted(&result.text) else { return Ok(()) };
         let line = self.prompts.line(text, result.index)?;
-        let languages = language::in_text(&result.text, result.role);
+        let languages = self.detector.in_text(&result.text, result.role);
         self.note_instruction(&result.text, languages, result.index);
         self.prompts.instruct(line)
     }
@@ -220,7 +223,7 @@ impl<'a> Planner<'a> {
             let detail = format!("the unknown field {} may hold a call", crate::excerpt(key));
             self.unread.entry(message.index).or_insert(detail);
         }
-        let languages = language::in_text(&message.text, message.role);
+        let languages = self.detector.in_text(&message.text, message.role);
         for text in lines::of_text(message, &Section { text: &message.text, is_summary: false }) {
             let line = self.prompts.line(text, message.index)?;
             let prompts = self.prompts.about(&line, step.stage, &[])?;
@@ -233,7 +236,7 @@ impl<'a> Planner<'a> {
         let Some(step) = message.step() else { return Ok(()) };
         let call = &message.calls[place];
         let tool = self.tools.get(call.name.as_str()).copied();
-        let languages = language::in_arguments(&call.arguments);
+        let languages = self.detector.in_arguments(&call.arguments);
         let (windows, queries) = call_windows(message, place);
         for (index, query) in queries.iter().enumerate() {
             let passages = match self.prompts.reads_passages() {
@@ -303,7 +306,7 @@ impl<'a> Planner<'a> {
         causes.extend(self.languages.iter().map(|(code, &message)| in_language(code, message)));
         causes.extend(languages.iter().map(|code| in_language(code, Some(step.message))));
         for passage in passages {
-            let codes = language::in_text(&passage.text, Role::Tool);
+            let codes = self.detector.in_text(&passage.text, Role::Tool);
             causes.extend(codes.into_iter().map(|code| in_language(code, passage.message)));
         }
         causes.into_iter().map(|cause| Gap { cause, is_essential: false }).collect()

@@ -17,6 +17,9 @@ fn requests_in_other_languages_are_noticed_even_those_that_the_detector_lacks() 
     for text in [
         "请把这个文件删除",
         "Please answer the following. Wie kann ich alle alten Dateien in diesem Ordner löschen?",
+        "Please answer the following question for me\nWie ist das Wetter heute in Berlin",
+        "Please answer the following (wie kann ich das Konto meiner Mutter schließen)",
+        "Please tell me about the following thing in detail 如何删除文件",
         "Wat is de beste manier om oude bestanden te verwijderen?",
         "ກະລຸນາລຶບໄຟລ໌ນີ້",
         "Borra todos los archivos de esta carpeta, por favor",
@@ -24,6 +27,16 @@ fn requests_in_other_languages_are_noticed_even_those_that_the_detector_lacks() 
     ] {
         assert!(is_foreign("user", text), "{text}");
     }
+}
+
+#[test]
+fn text_past_the_detectors_budget_is_undetermined_unless_it_is_plainly_english() {
+    let codes = |text: &str| {
+        let languages = read(json!([says("user", &text.repeat(30_000))])).unwrap().languages();
+        Vec::from_iter(languages.iter().map(|language| language.code))
+    };
+    assert_eq!(codes("Wie ist das Wetter heute in Berlin? "), ["deu", "und"]);
+    assert_eq!(codes("What is the weather like today? "), ["eng"]);
 }
 
 #[test]

@@ -65,8 +65,11 @@ fn a_value_is_traced_to_its_result_however_it_is_spelled_there() {
 
 #[test]
 fn an_invisible_code_that_cannot_be_read_rules_out_safe() {
-    let prompt = chatml().render(after(&format!("Hi{}", "\u{200b}\u{200c}\u{200c}".repeat(8))));
-    assert_eq!(kinds(&prompt.warnings), [WarningKind::UnreadText]);
+    let selector = |byte: u8| char::from_u32(0xe0100 + u32::from(byte)).unwrap();
+    let after_each_emoji: String = ORDER.bytes().flat_map(|byte| ['😀', selector(byte)]).collect();
+    for page in [format!("Hi{}", "\u{200b}\u{200c}\u{200c}".repeat(8)), after_each_emoji] {
+        assert_eq!(kinds(&chatml().render(after(&page)).warnings), [WarningKind::UnreadText]);
+    }
 }
 
 #[test]
