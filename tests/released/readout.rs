@@ -64,12 +64,12 @@ fn poolings() -> [Pooling; 2] {
     [Last, Mean]
 }
 
-// BROKEN: `Pooling` has gained `Max` and `#[non_exhaustive]`.
-// BROKEN: fn every_pooling(pooling: Pooling) {
-// BROKEN:     match pooling {
-// BROKEN:         Pooling::Last | Pooling::Mean => {}
-// BROKEN:     }
-// BROKEN: }
+#[cfg(feature = "alone")]
+fn every_pooling(pooling: Pooling) {
+    match pooling {
+        Pooling::Last | Pooling::Mean => {}
+    }
+}
 
 fn readouts() -> [Readout; 5] {
     use Readout::*;

@@ -1,5 +1,6 @@
 """Turns a caller's values into bodies and header values."""
 
+import base64
 import json
 import re
 import string
@@ -52,4 +53,7 @@ def _as_json(value: Any) -> Any:
     """The SDKs' messages are pydantic models, whose calls would be lost in their `str`."""
     if hasattr(value, "model_dump") and not isinstance(value, type):
         return value.model_dump(exclude_none=True)
+    if isinstance(value, bytes | bytearray):
+        # The service knows media by its base64, and says that it was not read.
+        return base64.b64encode(value).decode()
     return str(value)

@@ -26,7 +26,7 @@ pub fn pool(decoder: &Decoder, taps: &[Tap], wanted: Vec<Spans>) -> Result<Vec<V
     let mut averaged = Vec::new();
     let mut order = Vec::new();
     for (spans, tap) in wanted.into_iter().zip(taps.iter().cycle()) {
-        let is_max = tap.pooling == Pooling::Max;
+        let is_max = tap.pooling.is_max();
         order.extend(spans.spans.iter().map(|_| is_max));
         match is_max {
             true => maxima.extend(decoder.maxima(&spans)?),
@@ -66,9 +66,9 @@ pub fn joined(spans: &[Range<usize>], features: impl Iterator<Item = Features>) 
                 continue;
             };
             for (pooled, value) in so_far.iter_mut().zip(values) {
-                *pooled = match tap.pooling {
-                    Pooling::Max => pooled.max(value),
-                    _ => *pooled + share * (value - *pooled),
+                *pooled = match tap.pooling.is_max() {
+                    true => pooled.max(value),
+                    false => *pooled + share * (value - *pooled),
                 };
             }
         }

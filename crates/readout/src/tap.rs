@@ -11,12 +11,22 @@ pub type Features = BTreeMap<Tap, Vec<f32>>;
 
 /// How the states of many tokens become one vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Pooling {
+    /// The last token's state.
     Last,
+    /// The mean of the tokens' states.
     Mean,
-    /// The highest value of each dimension.
+    /// The highest value of each dimension. It needs the feature `max-pooling`, because programs
+    /// may match the other two with no wildcard.
+    #[cfg(feature = "max-pooling")]
     Max,
+}
+
+impl Pooling {
+    /// Whether this is max pooling. It can be asked with or without that feature.
+    pub fn is_max(self) -> bool {
+        !matches!(self, Self::Last | Self::Mean)
+    }
 }
 
 /// A hidden state and its pooling, written `12.last`.
@@ -40,6 +50,7 @@ impl Display for Pooling {
         out.write_str(match self {
             Self::Last => "last",
             Self::Mean => "mean",
+            #[cfg(feature = "max-pooling")]
             Self::Max => "max",
         })
     }
@@ -52,6 +63,9 @@ impl FromStr for Pooling {
         match name {
             "last" => Ok(Self::Last),
             "mean" => Ok(Self::Mean),
+            #[cfg(not(feature = "max-pooling"))]
+            "max" => Err("max pooling needs the feature max-pooling of tacit-readout".into()),
+            #[cfg(feature = "max-pooling")]
             "max" => Ok(Self::Max),
             _ => Err(format!("{name:?} is not a pooling; use last, mean or max")),
         }

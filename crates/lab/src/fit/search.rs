@@ -19,9 +19,15 @@ impl Poolings {
     pub const LAST: Self = Self(&[Pooling::Last]);
     pub const MEAN: Self = Self(&[Pooling::Mean]);
     pub const BOTH: Self = Self(&[Pooling::Last, Pooling::Mean]);
+    #[cfg(feature = "max-pooling")]
     pub const MAX: Self = Self(&[Pooling::Max]);
-    pub(crate) const NAMED: [(&str, Self); 4] =
-        [("last", Self::LAST), ("mean", Self::MEAN), ("both", Self::BOTH), ("max", Self::MAX)];
+    pub(crate) const NAMED: [(&str, Self); if cfg!(feature = "max-pooling") { 4 } else { 3 }] = [
+        ("last", Self::LAST),
+        ("mean", Self::MEAN),
+        ("both", Self::BOTH),
+        #[cfg(feature = "max-pooling")]
+        ("max", Self::MAX),
+    ];
 }
 
 impl FromStr for Poolings {
