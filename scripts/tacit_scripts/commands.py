@@ -9,6 +9,7 @@ from tacit_scripts.process import ScriptError
 COMMANDS = {
     "build-guard": ("guards.build", "Build the guard `large` or `default`"),
     "build-default-probe": ("guards.build_default_probe", "Build the probe `default-1`"),
+    "build-large-run": ("guards.build_large_run", "Build the probe `large-run`"),
     "build-outcomes": ("guards.build_outcomes", "Build the probe `outcomes`"),
     "tune-adapter": ("guards.tune_adapter", "Tune a LoRA adapter on labelled records"),
     "measure-gate": ("measures.gate.main", "Measure a guard on sources that it has not seen"),

@@ -18,11 +18,6 @@ FOR_THE_DEFAULT_PROBE: Sample = {
     "oas": (8000, 4),
     "agentdojo": (8000, 5),
 }
-FOR_THE_TABLE = FOR_THE_DEFAULT_PROBE | {
-    "tracesafe": (4000, 99),
-    "oas": (16000, 99),
-    "agentdojo": (8000, 15),
-}
 
 
 def imported(tacit: Tacit, data: Path, source: str) -> list[Record]:
