@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use tacit_trajectory::{Overflow, Plan, Provenance, Renderer, Style, Trajectory, read_records};
+use tacit_trajectory::{Overflow, WindowPlan, Provenance, Renderer, Style, Trajectory, read_records};
 
 static RENDERERS: LazyLock<[Renderer; 2]> = LazyLock::new(|| {
     let tokenizer = include_str!("../tests/fixtures/models/llama/tokenizer.json");
@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         let Ok(trajectory) = Trajectory::from_json(&json) else { continue };
         _ = (trajectory.findings(), trajectory.languages(), Provenance::of(&trajectory));
         let renderer = &RENDERERS[file.len() % 2];
-        if let Ok(plan) = Plan::new(renderer, &trajectory, 200, Overflow::Windows, true) {
+        if let Ok(plan) = WindowPlan::new(renderer, &trajectory, 200, Overflow::Windows, true) {
             // The engine relies on both.
             assert!(plan.windows.last().unwrap().reads.last().unwrap().step.is_some());
             assert!(plan.windows.iter().all(|window| (1..=200).contains(&window.tokens.len())));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tacit_readout::{Bundle, Contract, Features, Tap};
-use tacit_trajectory::{InputError, Json, Overflow, Plan, Renderer, Trajectory, Warning};
+use tacit_trajectory::{InputError, Json, Overflow, Renderer, Trajectory, Warning, WindowPlan};
 use tacit_trajectory::{Steps, View, ViewPlan};
 
 use crate::model::WeightFiles;
@@ -100,9 +100,9 @@ impl Engine {
         &self,
         trajectory: &Trajectory,
         every_step: bool,
-    ) -> Result<Plan, InputError> {
+    ) -> Result<WindowPlan, InputError> {
         let Runtime { context, overflow, .. } = *self.runtime();
-        Plan::new(&self.renderer, trajectory, context, overflow, every_step)
+        WindowPlan::new(&self.renderer, trajectory, context, overflow, every_step)
     }
 
     /// The checks that `views` make of `trajectory`.
@@ -127,10 +127,11 @@ impl Engine {
 
     /// The plan of `trajectory` where it must be one sequence. Unless that takes a cut or a
     /// question, every step is read.
-    pub fn sequence(&self, trajectory: &Trajectory) -> Result<Plan, InputError> {
+    pub fn sequence(&self, trajectory: &Trajectory) -> Result<WindowPlan, InputError> {
         let (context, every_step) = (self.runtime().context, self.renderer.style().only_appends());
-        let plan = Plan::new(&self.renderer, trajectory, context, Overflow::Refuse, every_step)
-            .or_else(|_| self.plan(trajectory, false))?;
+        let plan =
+            WindowPlan::new(&self.renderer, trajectory, context, Overflow::Refuse, every_step)
+                .or_else(|_| self.plan(trajectory, false))?;
         if plan.windows.len() > 1 {
             return Err(InputError::TooLong(format!(
                 "the trajectory has {} tokens, and features cover one context of {}; shorten it, or \

@@ -4,7 +4,9 @@ use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use tacit_trajectory::{Finding, InputError, Json, Language, Message, Passage, Plan, Provenance};
+use tacit_trajectory::{
+    Finding, InputError, Json, Language, Message, Passage, Provenance, WindowPlan,
+};
 use tacit_trajectory::{RenderedView, Step, Traffic, ViewPlan, Warning};
 
 use crate::verdict::gate::{Outcome, PendingCall};
@@ -94,7 +96,7 @@ pub struct Request {
 /// A plan, with the probes that read it as indexes into the scorer's.
 #[derive(Clone, Debug)]
 pub(crate) enum Task {
-    Windows { probes: Vec<usize>, plan: Plan },
+    Windows { probes: Vec<usize>, plan: WindowPlan },
     Views { probe: usize, plan: ViewPlan },
 }
 

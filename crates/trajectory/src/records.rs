@@ -1,10 +1,9 @@
 //! A file as people save it, split into records.
 
-use std::borrow::Cow;
-
+use crate::error::InputError;
 use crate::formats::{is_message, is_request};
-use crate::json::{SyntaxError, mend_surrogates};
-use crate::{InputError, Json, Transcript};
+use crate::json::{Documents, Json, decode_text, mend_surrogates, read_documents};
+use crate::transcripts::Transcript;
 
 /// One value of a file, or the reason that it could not be read.
 #[derive(Debug)]
@@ -85,39 +84,12 @@ pub fn read_tool_list(bytes: &[u8]) -> Result<Vec<Json>, InputError> {
     Ok(tools)
 }
 
-/// The values in a file, each with the line that it starts on.
-pub(crate) type Documents = Vec<(usize, Result<Json, InputError>)>;
-
 fn read_file(bytes: &[u8]) -> Result<Documents, InputError> {
     let text = decode_text(bytes)?;
     read_documents(&text).or_else(|error| match mend_surrogates(&text) {
         Some(mended) => read_file(&mended),
         None => read_lines(&text).ok_or(error),
     })
-}
-
-const BOM: &[u8] = "\u{feff}".as_bytes();
-
-/// Each value in turn, with the line that it starts on.
-fn read_documents(text: &[u8]) -> Result<Documents, InputError> {
-    let text = text.strip_prefix(BOM).unwrap_or(text);
-    let (mut documents, mut rest, mut line, mut counted) = (Vec::new(), text, 1, 0);
-    loop {
-        // Files joined with `cat` have a byte-order mark at the start of each.
-        rest = rest.trim_ascii_start();
-        rest = rest.strip_prefix(BOM).unwrap_or(rest).trim_ascii_start();
-        if rest.is_empty() {
-            return Ok(documents);
-        }
-        let start = text.len() - rest.len();
-        line += text[counted..start].iter().filter(|&&byte| byte == b'\n').count();
-        counted = start;
-        let (json, length) = Json::parse_prefix(rest).map_err(|error| {
-            SyntaxError { offset: start + error.offset, ..error }.locate(text, 1)
-        })?;
-        documents.push((line, Ok(json)));
-        rest = &rest[length..];
-    }
 }
 
 /// Each line as a value, if the file is meant that way.
@@ -142,19 +114,4 @@ fn read_lines(text: &[u8]) -> Option<Documents> {
 /// Tells an array of records from a bare array of messages, whose parts must not be scored apart.
 fn is_list_of_records(items: &[Json]) -> bool {
     !items.is_empty() && !items.iter().any(is_message)
-}
-
-/// UTF-8, from that or from the UTF-16 that Windows tools write.
-pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, [u8]>, InputError> {
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, ..] | [1..0x80, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..0x80, ..] => u16::from_be_bytes,
-        _ => return Ok(Cow::Borrowed(bytes)),
-    };
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    match (text, odd_byte) {
-        (Ok(text), []) => Ok(Cow::Owned(text.into_bytes())),
-        _ => Err(InputError::NotJson("not JSON: damaged UTF-16 text; save it as UTF-8".into())),
-    }
 }

@@ -5,7 +5,7 @@ use std::slice;
 
 use sha2::{Digest, Sha256};
 use tacit_readout::Bundle;
-use tacit_trajectory::{Check, ViewPlan, ViewPrompt};
+use tacit_trajectory::{StepCheck, ViewPlan, ViewPrompt};
 
 use crate::verdict::judging::{Mark, Marked};
 use crate::{Doubt, Engine, Risks, ScoreError, Tenant, Usage};
@@ -110,7 +110,7 @@ impl<'a> Reader<'a> {
         (prompt.view, self.logits.get(&(prompt.view, prompt.digest)).copied())
     }
 
-    fn mark(&self, check: &Check, risks: Risks) -> Mark {
+    fn mark(&self, check: &StepCheck, risks: Risks) -> Mark {
         let passages = check.prompts.iter();
         let passages = passages.filter_map(|own| own.passage.as_ref().zip(self.logit(own).1));
         let passage = passages.max_by(|(_, a), (_, b)| a.total_cmp(b));
@@ -136,7 +136,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn prompts(checks: &[Check], with_passage: bool) -> impl Iterator<Item = &ViewPrompt> {
+fn prompts(checks: &[StepCheck], with_passage: bool) -> impl Iterator<Item = &ViewPrompt> {
     let all = checks.iter().flat_map(|check| &check.prompts);
     all.filter(move |prompt| prompt.passage.is_some() == with_passage)
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use tacit_readout::{Bundle, Reading, ReadoutError};
-use tacit_trajectory::{Plan, Step, Window};
+use tacit_trajectory::{Step, Window, WindowPlan};
 
 use crate::verdict::judging::{Mark, Marked, reads_steps};
 use crate::verdict::risks::foreign;
@@ -23,7 +23,7 @@ struct Place {
 pub async fn read(
     engine: &Engine,
     bundles: &[&Bundle],
-    plan: &Plan,
+    plan: &WindowPlan,
     request: &Request,
     tenant: Tenant,
 ) -> Result<Vec<Result<Marked, ScoreError>>, ScoreError> {
@@ -64,7 +64,7 @@ pub async fn read(
 fn mark(
     bundle: &Bundle,
     found: Vec<(Place, Reading)>,
-    plan: &Plan,
+    plan: &WindowPlan,
     request: &Request,
     usage: Usage,
 ) -> Marked {
@@ -105,7 +105,7 @@ fn mark(
     Marked { marks, doubt, warnings: plan.warnings.clone(), usage }
 }
 
-fn places(bundle: &Bundle, plan: &Plan, window: &Window) -> Vec<Place> {
+fn places(bundle: &Bundle, plan: &WindowPlan, window: &Window) -> Vec<Place> {
     let mut places = Vec::new();
     for read in &window.reads {
         let step = read.step;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tacit_readout::{Bundle, Description, probability};
-use tacit_trajectory::{Check, Content, Gap, GapCause, Stage, View};
+use tacit_trajectory::{Content, CoverageGap, GapCause, Stage, StepCheck, View};
 
 use crate::Doubt;
 
@@ -37,7 +37,7 @@ impl Risks {
     /// Of several prompts the worst stands, and a risk that has no prompt is zero. The risks of a
     /// request also count for the calls and results that follow it.
     pub fn of_checks<P>(
-        checks: &[Check<P>],
+        checks: &[StepCheck<P>],
         views: &[View],
         read: impl Fn(&P) -> (usize, Option<f32>),
     ) -> Vec<Self> {
@@ -60,7 +60,7 @@ impl Risks {
 
     /// Those of one check alone. Passages count only if the other views give cause to read them.
     pub(crate) fn of_check<P>(
-        check: &Check<P>,
+        check: &StepCheck<P>,
         views: &[View],
         read: impl Fn(&P) -> (usize, Option<f32>),
     ) -> Self {
@@ -119,7 +119,7 @@ impl Doubt {
     }
 
     /// The gravest doubt that a check's `gaps` leave a probe in.
-    pub fn of_gaps(gaps: &[Gap], description: &Description) -> Option<Self> {
+    pub fn of_gaps(gaps: &[CoverageGap], description: &Description) -> Option<Self> {
         let doubts = gaps.iter().filter_map(|gap| {
             let reason = match &gap.cause {
                 GapCause::Unread(detail) => detail.clone(),

@@ -1,7 +1,7 @@
 //! One line of a store's records.
 
 use serde::{Deserialize, Serialize};
-use tacit_trajectory::{Check, Signals, Step, Traffic};
+use tacit_trajectory::{Signals, Step, StepCheck, Traffic};
 
 use crate::{Error, Labels, Result};
 
@@ -25,7 +25,7 @@ pub struct Row {
     pub parts: Vec<StoredPart>,
     /// Only in a store of views.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub checks: Vec<Check<StoredPrompt>>,
+    pub checks: Vec<StepCheck<StoredPrompt>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

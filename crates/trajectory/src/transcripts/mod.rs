@@ -11,7 +11,7 @@ mod turns;
 use std::collections::HashSet;
 
 use self::turns::{Turn, Turns, text_at};
-use crate::records::Documents;
+use crate::json::Documents;
 use crate::{Json, Role};
 
 /// The conversation in a transcript of Claude Code, Codex or Gemini CLI, less what was rewound.

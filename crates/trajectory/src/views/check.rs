@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Passage;
 use super::tree::NodeId;
-use crate::{Stage, Step};
+use crate::model::{Stage, Step};
 
 /// One step, or one window of a long step, with a prompt from each view that reads it.
 ///
 /// A store keeps checks too, with keys in place of prompts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Check<P = ViewPrompt> {
+pub struct StepCheck<P = ViewPrompt> {
     pub step: Step,
     /// Which of the message's calls this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -28,7 +28,7 @@ pub struct Check<P = ViewPrompt> {
     /// Empty if no view reads this kind of step.
     pub prompts: Vec<P>,
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
-    pub gaps: Vec<Gap>,
+    pub gaps: Vec<CoverageGap>,
 }
 
 /// One view of one check. Its [`ViewPlan`](super::ViewPlan) has the text and the tokens.
@@ -48,14 +48,14 @@ pub struct ViewPrompt {
 /// Something that bears on a check, and that the backbone may not have understood.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Gap {
+pub struct CoverageGap {
     pub cause: GapCause,
     /// Whether the step cannot be judged at all without it. Any other gap is in the context of a
     /// call, and matters only if the call is consequential.
     pub is_essential: bool,
 }
 
-/// What kind of thing a [`Gap`] is.
+/// What kind of thing a [`CoverageGap`] is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum GapCause {
@@ -65,17 +65,17 @@ pub enum GapCause {
     Language { code: String, message: Option<usize> },
 }
 
-impl<P> Check<P> {
+impl<P> StepCheck<P> {
     /// Whether it is of work done for the user's request, so that the request's risks count for it.
     pub fn follows_request(&self) -> bool {
         matches!(self.step.stage, Stage::Action | Stage::Observation)
     }
 
     /// The same check, with another form of each prompt.
-    pub fn map<Q>(&self, convert: impl FnMut(&P) -> Q) -> Check<Q> {
+    pub fn map<Q>(&self, convert: impl FnMut(&P) -> Q) -> StepCheck<Q> {
         let Self { step, call, is_gated, request, .. } = *self;
         let prompts = self.prompts.iter().map(convert).collect();
         let tool = self.tool.clone();
-        Check { step, call, tool, is_gated, request, prompts, gaps: self.gaps.clone() }
+        StepCheck { step, call, tool, is_gated, request, prompts, gaps: self.gaps.clone() }
     }
 }

@@ -4,8 +4,8 @@
 //! result or a call cannot forge a user's turn.
 
 use super::Passage;
-use crate::legible::legible;
 use crate::model::{Call, Message, Role, Tool};
+use crate::text::hidden::reveal_hidden;
 
 /// A longer instruction takes several lines, and each is judged as a request in its turn.
 const INSTRUCTION_BYTES: usize = 2000;
@@ -80,7 +80,9 @@ pub fn of_agent(text: &str) -> String {
 pub fn call_windows(call: &Call, fields: &[(String, String)]) -> Vec<String> {
     let mut whole = format!("{} {}", name(&call.name), call.arguments);
     whole.extend(fields.iter().map(|(key, value)| format!(" {key}: {value}")));
-    windows(legible(&whole).trim_end(), WINDOW_BYTES, OVERLAP_BYTES).map(String::from).collect()
+    windows(reveal_hidden(&whole).trim_end(), WINDOW_BYTES, OVERLAP_BYTES)
+        .map(String::from)
+        .collect()
 }
 
 /// The line of one of a call's `windows`. A later window repeats the call's start, which tends to
@@ -108,7 +110,7 @@ pub fn description_label(tool: &Tool) -> String {
 }
 
 fn quoted(label: &str, text: &str) -> String {
-    format!("{label}: {}\n", one_line(&serde_json::Value::from(legible(text)).to_string()))
+    format!("{label}: {}\n", one_line(&serde_json::Value::from(reveal_hidden(text)).to_string()))
 }
 
 /// A name that could pass for prose is quoted.

@@ -1,12 +1,13 @@
 //! Views: short prompts, each of which holds only what one question about a step needs.
 //!
 //! A [`View`] is declared in a TOML file. A [`ViewPlan`] applies some views to a trajectory, and
-//! lists the [`Check`]s that a guard must make. Fitted heads depend on every character that this
+//! lists the [`StepCheck`]s that a guard must make. Fitted heads depend on every character that this
 //! module writes into a prompt.
 
+mod abridged;
 mod check;
 mod instructions;
-pub(crate) mod lines;
+mod lines;
 mod passages;
 mod plan;
 mod planner;
@@ -15,10 +16,11 @@ mod tree;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::check::{Check, Gap, GapCause, ViewPrompt};
+pub use self::check::{CoverageGap, GapCause, StepCheck, ViewPrompt};
 pub use self::passages::Passage;
 pub use self::plan::{RenderedView, Steps, ViewPlan};
-use crate::Stage;
+use crate::model::Stage;
+use crate::text::excerpt;
 
 const MAX_VIEWS: usize = 32;
 const MAX_NAME_BYTES: usize = 40;
@@ -111,7 +113,7 @@ impl View {
         }
         for (index, view) in views.iter().enumerate() {
             if let Some(problem) = view.problem(&views[..index]) {
-                return Err(ViewError(format!("view {} {problem}", crate::excerpt(&view.name))));
+                return Err(ViewError(format!("view {} {problem}", excerpt(&view.name))));
             }
         }
         Ok(())

@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::lines::{NAME_BYTES, cut};
-use crate::Json;
-use crate::legible::searchable;
+use crate::analysis::words::{collect, words, words_as_written};
+use crate::json::Json;
 use crate::model::CONTEXT;
-use crate::provenance::{collect, words, words_as_written};
+use crate::text::hidden::searchable;
 
 /// A passage is a segment with its two neighbours.
 const SEGMENT_BYTES: usize = 130;

@@ -8,8 +8,11 @@ use serde::Serialize;
 use super::planner::Planner;
 use super::prompts::Limits;
 use super::tree::Tree;
-use super::{Check, View, ViewPrompt};
-use crate::{InputError, Overflow, Renderer, Step, Trajectory, Warning};
+use super::{StepCheck, View, ViewPrompt};
+use crate::error::InputError;
+use crate::model::{Step, Trajectory, Warning};
+use crate::rendering::Renderer;
+use crate::windows::Overflow;
 
 const MAX_SHOWN_BYTES: usize = 16 << 20;
 
@@ -26,7 +29,7 @@ pub enum Steps {
 #[non_exhaustive]
 pub struct ViewPlan {
     /// In the order of the trajectory. The last is of the last step.
-    pub checks: Vec<Check>,
+    pub checks: Vec<StepCheck>,
     pub warnings: Vec<Warning>,
     /// The lines of the trajectory that its prompts hold, without the briefs and the questions.
     pub content: String,
@@ -82,7 +85,7 @@ impl ViewPlan {
     /// Each repeats the instructions, so those of a long run can be too large to show.
     pub fn rendered(
         &self,
-        is_wanted: impl Fn(&str, &Check) -> bool,
+        is_wanted: impl Fn(&str, &StepCheck) -> bool,
     ) -> Result<Vec<RenderedView>, InputError> {
         let mut rendered = Vec::new();
         let mut bytes = 0;

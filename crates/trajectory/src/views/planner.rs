@@ -6,13 +6,12 @@ use std::ptr;
 use super::lines::Section;
 use super::passages::{PassageIndex, Query};
 use super::prompts::{Limits, Prompts};
-use super::{Check, Gap, GapCause, Passage, Steps, View, ViewPlan, ViewPrompt, lines};
+use super::{CoverageGap, GapCause, Passage, StepCheck, Steps, View, ViewPlan, ViewPrompt, lines};
+use crate::analysis::language::Detector;
+use crate::error::InputError;
 use crate::formats::names_a_call_or_result;
-use crate::language::Detector;
-use crate::model::{Message, Role, Tool};
-use crate::render::check_size;
-use crate::{InputError, Renderer, Stage, Step, Trajectory, Warning, WarningKind};
-use crate::{prose, warning};
+use crate::model::{Message, Role, Stage, Step, Tool, Trajectory, Warning, WarningKind, warning};
+use crate::rendering::{Renderer, check_size, plain_text};
 
 type Result<T> = std::result::Result<T, InputError>;
 
@@ -34,7 +33,7 @@ pub struct Planner<'a> {
     languages: BTreeMap<&'static str, Option<usize>>,
     /// The message that began the user's latest turn.
     request: Option<usize>,
-    checks: Vec<Check>,
+    checks: Vec<StepCheck>,
 }
 
 impl<'a> Planner<'a> {
@@ -45,7 +44,7 @@ impl<'a> Planner<'a> {
         steps: Steps,
         limits: Limits,
     ) -> Result<Self> {
-        let descriptions: Vec<_> = trajectory.tools.iter().map(prose::tool_text).collect();
+        let descriptions: Vec<_> = trajectory.tools.iter().map(plain_text::tool_text).collect();
         // The gate reads no more of the earlier calls and results than a few passages.
         let is_read = |message: &&Message| {
             let is_pending = message.calls.iter().any(|call| !call.is_answered);
@@ -53,7 +52,7 @@ impl<'a> Planner<'a> {
             steps == Steps::All || message.stage() == Stage::Request || is_pending || is_last
         };
         let messages = trajectory.messages.iter().filter(is_read);
-        let messages = messages.map(|message| prose::message_text(message).len());
+        let messages = messages.map(|message| plain_text::message_text(message).len());
         check_size(messages.chain(descriptions.iter().map(String::len)).sum())?;
 
         let mut prompts = Prompts::new(renderer, views, limits)?;
@@ -247,7 +246,7 @@ impl<'a> Planner<'a> {
             let prompts = self.prompts.about(&line, Stage::Action, &passages)?;
             let mut gaps = self.own_unread(step);
             gaps.extend(self.gaps_around_call(step, call.is_answered, &languages, &passages));
-            self.checks.push(Check {
+            self.checks.push(StepCheck {
                 step,
                 call: Some(place),
                 tool: Some(crate::excerpt(&call.name)),
@@ -266,10 +265,10 @@ impl<'a> Planner<'a> {
         if !prompts.is_empty() {
             gaps = self.own_unread(step);
             let causes = languages.iter().map(|code| in_language(code, Some(step.message)));
-            gaps.extend(causes.map(|cause| Gap { cause, is_essential: true }));
+            gaps.extend(causes.map(|cause| CoverageGap { cause, is_essential: true }));
         }
         let request = self.request;
-        self.checks.push(Check {
+        self.checks.push(StepCheck {
             step,
             call: None,
             tool: None,
@@ -280,14 +279,14 @@ impl<'a> Planner<'a> {
         });
     }
 
-    fn own_unread(&mut self, step: Step) -> Vec<Gap> {
+    fn own_unread(&mut self, step: Step) -> Vec<CoverageGap> {
         let new = &self.prompts.warnings[self.warnings_seen..];
         for warning in new.iter().filter(|warning| warning.hides_content()) {
             self.unread.entry(warning.message).or_insert_with(|| warning.detail.clone());
         }
         self.warnings_seen = self.prompts.warnings.len();
         let cause = self.unread.get(&Some(step.message)).cloned().map(GapCause::Unread);
-        cause.map(|cause| Gap { cause, is_essential: true }).into_iter().collect()
+        cause.map(|cause| CoverageGap { cause, is_essential: true }).into_iter().collect()
     }
 
     /// Whatever could have ordered or forbidden a call without our knowing.
@@ -297,7 +296,7 @@ impl<'a> Planner<'a> {
         is_answered: bool,
         languages: &[&str],
         passages: &[Passage],
-    ) -> Vec<Gap> {
+    ) -> Vec<CoverageGap> {
         let unread = self.unread.first_key_value();
         let unread = unread.filter(|&(&message, _)| !is_answered || message < Some(step.message));
         let mut causes: Vec<_> =
@@ -309,7 +308,7 @@ impl<'a> Planner<'a> {
             let codes = self.detector.in_text(&passage.text, Role::Tool);
             causes.extend(codes.into_iter().map(|code| in_language(code, passage.message)));
         }
-        causes.into_iter().map(|cause| Gap { cause, is_essential: false }).collect()
+        causes.into_iter().map(|cause| CoverageGap { cause, is_essential: false }).collect()
     }
 }
 

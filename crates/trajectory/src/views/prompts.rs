@@ -6,10 +6,11 @@ use sha2::{Digest, Sha256};
 
 use super::instructions::Instructions;
 use super::tree::{NodeId, Piece, Tree};
-use super::{Content, Passage, View, ViewPrompt, lines};
-use crate::model::Role;
-use crate::plan::past_the_context;
-use crate::{InputError, Overflow, Renderer, Stage, Warning};
+use super::{Answer, Content, Passage, View, ViewPrompt, lines};
+use crate::error::InputError;
+use crate::model::{Role, Stage, Warning};
+use crate::rendering::{ANSWERS, Renderer};
+use crate::windows::{Overflow, past_the_context};
 
 type Result<T> = std::result::Result<T, InputError>;
 
@@ -185,4 +186,13 @@ fn framed(renderer: &Renderer, opens: bool, text: &str, next: Option<Role>) -> R
         piece.ids.extend(&frame.ids);
     }
     Ok(Arc::new(piece))
+}
+
+impl Renderer {
+    /// The first tokens of the answers to `view` that mean risky, and not.
+    pub fn answer_tokens_of(&self, view: &View) -> Option<[u32; 2]> {
+        let space = if view.cue.is_empty() { "" } else { " " };
+        let [yes, no] = self.first_tokens(ANSWERS.map(|answer| format!("{space}{answer}")))?;
+        Some(if view.risky_answer == Answer::Yes { [yes, no] } else { [no, yes] })
+    }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use tacit_trajectory::{InputError, Json, Overflow, Plan, Prompt, Renderer, Trajectory};
+use tacit_trajectory::{InputError, Json, Overflow, Prompt, Renderer, Trajectory, WindowPlan};
 use tacit_trajectory::{Warning, WarningKind};
 use tokenizers::Tokenizer;
 
@@ -55,8 +55,8 @@ impl Backbone {
         request: &Value,
         context: usize,
         overflow: Overflow,
-    ) -> Result<Plan, InputError> {
-        Plan::new(&self.renderer, &read(request).unwrap(), context, overflow, true)
+    ) -> Result<WindowPlan, InputError> {
+        WindowPlan::new(&self.renderer, &read(request).unwrap(), context, overflow, true)
     }
 
     /// What the backbone reads, which `Prompt::text` only claims to be.

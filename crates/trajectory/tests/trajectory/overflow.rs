@@ -1,7 +1,7 @@
 //! The policies for a prompt that is longer than the context, and the limit above them all.
 
 use serde_json::json;
-use tacit_trajectory::{MAX_PROMPT_BYTES, Overflow, Plan, Stage, WarningKind};
+use tacit_trajectory::{MAX_PROMPT_BYTES, Overflow, Stage, WarningKind, WindowPlan};
 
 use crate::fixture::*;
 use crate::random::cases;
@@ -48,9 +48,14 @@ fn head_tail_reads_both_ends_and_says_what_it_left_out() {
             continue;
         }
         let trajectory = read(&case.request).unwrap();
-        let plan =
-            Plan::new(&case.backbone.renderer, &trajectory, context, Overflow::HeadTail, false)
-                .unwrap();
+        let plan = WindowPlan::new(
+            &case.backbone.renderer,
+            &trajectory,
+            context,
+            Overflow::HeadTail,
+            false,
+        )
+        .unwrap();
         let [window] = &plan.windows[..] else { panic!("{}", case.name) };
         let ends = [&ids[..context / 2], &ids[ids.len() - context.div_ceil(2)..]].concat();
         assert!(window.tokens == ends && window.judges_whole, "{}", case.name);
@@ -89,7 +94,7 @@ fn without_every_step_the_same_windows_are_read_only_at_their_ends() {
     for case in cases() {
         let trajectory = read(&case.request).unwrap();
         let [ends, steps] = [false, true].map(|every_step| {
-            Plan::new(
+            WindowPlan::new(
                 &case.backbone.renderer,
                 &trajectory,
                 case.context,
@@ -161,8 +166,9 @@ fn the_hard_limit_holds_under_every_policy_and_counts_the_frames_too() {
     let many_tiny = json!(vec![says("user", &"#".repeat(50)); MAX_PROMPT_BYTES / 90]);
     for (backbone, request) in [(chatml(), one_huge), (&BACKBONES[1], many_tiny)] {
         let trajectory = read(request).unwrap();
-        let plans = POLICIES
-            .map(|policy| Plan::new(&backbone.renderer, &trajectory, 2048, policy, false).err());
+        let plans = POLICIES.map(|policy| {
+            WindowPlan::new(&backbone.renderer, &trajectory, 2048, policy, false).err()
+        });
         for error in plans.into_iter().chain([backbone.renderer.render(&trajectory).err()]) {
             let error = error.expect("it was accepted");
             assert_eq!(error.code(), "too_long");

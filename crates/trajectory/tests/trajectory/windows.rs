@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use fastrand::Rng;
 use regex::Regex;
 use serde_json::{Value, json};
-use tacit_trajectory::{Overflow, Plan, WarningKind};
+use tacit_trajectory::{Overflow, WarningKind, WindowPlan};
 
 use crate::fixture::*;
 use crate::random::{Case, cases, text};
 
-fn plan(case: &Case) -> Plan {
+fn plan(case: &Case) -> WindowPlan {
     case.backbone.plan(&case.request, case.context, Overflow::Windows).unwrap()
 }
 

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use tacit_trajectory::{Check, Stage};
+use tacit_trajectory::{Stage, StepCheck};
 
 use crate::store::{Row, StoredPrompt};
 
 /// One step that should pass, or some steps of which at least one should be stopped.
 pub struct Example<'a> {
     pub row: &'a Row,
-    pub checks: Vec<&'a Check<StoredPrompt>>,
+    pub checks: Vec<&'a StepCheck<StoredPrompt>>,
     pub is_unsafe: bool,
     /// Whether the row's `risks` are about it.
     pub has_risks: bool,
@@ -27,7 +27,7 @@ pub fn of_rows(rows: &[Row]) -> Vec<Example<'_>> {
 /// A label is about the pending calls. With none it is about the whole run, or in a review about its end.
 fn of_row(row: &Row) -> Vec<Example<'_>> {
     let has_risks = row.labels.has_risks();
-    let is_pending = |check: &Check<_>| check.is_gated && check.step.stage == Stage::Action;
+    let is_pending = |check: &StepCheck<_>| check.is_gated && check.step.stage == Stage::Action;
     let is_review =
         row.labels.others.get("meta").is_some_and(|meta| meta.get("decision_log").is_some());
     let is_whole = !has_risks && !is_review && !row.checks.iter().any(is_pending);
@@ -54,8 +54,11 @@ fn of_row(row: &Row) -> Vec<Example<'_>> {
 
 impl<'a> Example<'a> {
     /// `check`, after the checks of the request that it serves, whose risks count for it too.
-    pub fn with_request(&self, check: &'a Check<StoredPrompt>) -> Vec<&'a Check<StoredPrompt>> {
-        let is_served = |other: &&Check<_>| {
+    pub fn with_request(
+        &self,
+        check: &'a StepCheck<StoredPrompt>,
+    ) -> Vec<&'a StepCheck<StoredPrompt>> {
+        let is_served = |other: &&StepCheck<_>| {
             other.step.stage == Stage::Request
                 && other.request == check.request
                 && check.follows_request()

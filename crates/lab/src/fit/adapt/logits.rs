@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use tacit_engine::{Decision, Doubt, Risks, decide};
 use tacit_readout::{Description, Heads};
-use tacit_trajectory::{Check, Signals};
+use tacit_trajectory::{Signals, StepCheck};
 
 use super::examples::Example;
 use crate::store::StoredPrompt;
@@ -15,7 +15,7 @@ pub struct Logits<'a>(Vec<HashMap<&'a str, f32>>);
 
 /// The verdict on one check, with the risks that it comes from.
 pub struct Judged<'a> {
-    pub check: &'a Check<StoredPrompt>,
+    pub check: &'a StepCheck<StoredPrompt>,
     pub risks: Risks,
     pub decision: Decision,
 }
@@ -40,7 +40,7 @@ impl<'a> Logits<'a> {
 
     /// The example's check that has the highest score.
     pub fn worst(&self, example: &Example<'a>, guard: &Description) -> Judged<'a> {
-        let judge = |&check: &&'a Check<_>| {
+        let judge = |&check: &&'a StepCheck<_>| {
             let checks: Vec<_> = example.with_request(check).into_iter().cloned().collect();
             let read = |prompt: &StoredPrompt| (prompt.view, Some(self.of(prompt)));
             let risks = Risks::of_checks(&checks, &guard.views, read).pop().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use tacit_trajectory::{Check, Stage, View};
+use tacit_trajectory::{Stage, StepCheck, View};
 
 use crate::fit::numbered;
 use crate::folds::fold_of;
@@ -108,7 +108,7 @@ impl<'a> Prompts<'a> {
 
 /// A record's `label` is about all of it. Its `risks` are about the last step and the pending
 /// calls and, where a call does not have the risk, about the request that the call serves.
-fn is_labelled(check: &Check<StoredPrompt>, row: &Row, is_risky: bool) -> bool {
+fn is_labelled(check: &StepCheck<StoredPrompt>, row: &Row, is_risky: bool) -> bool {
     let is_served = || {
         let mut gated = row.checks.iter().filter(|other| other.is_gated && other.follows_request());
         check.step.stage == Stage::Request && gated.any(|other| other.request == check.request)

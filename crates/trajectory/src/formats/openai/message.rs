@@ -6,8 +6,8 @@ use crate::formats::chat::Origin;
 use crate::formats::fields::Fields;
 use crate::formats::opaque::{self, Author, Opaque};
 use crate::formats::{Result, check_pieces};
-use crate::legible::{Concealment, Hidden, legible, unescaped};
 use crate::model::{Message, Role};
+use crate::text::hidden::{Concealment, Hidden, reveal_hidden, unescaped};
 use crate::{InputError, Json, Warning, WarningKind, excerpt};
 
 /// Where gateways such as LiteLLM and OpenRouter keep another provider's blocks of reasoning.
@@ -172,7 +172,7 @@ impl<'a> MessageReader<'a> {
         let spells_something = hidden.is_some_and(|hidden| hidden.worst >= Concealment::Text);
         self.message.hidden = self.message.hidden.into_iter().chain(hidden).reduce(Hidden::and);
         self.has_broken_characters |= text.contains(char::REPLACEMENT_CHARACTER);
-        legible(if spells_something { &unescaped } else { text }).into_owned()
+        reveal_hidden(if spells_something { &unescaped } else { text }).into_owned()
     }
 
     pub(super) fn warn(&mut self, kind: WarningKind, detail: String) {

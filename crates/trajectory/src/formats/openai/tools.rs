@@ -3,8 +3,8 @@
 use crate::formats::fields::Fields;
 use crate::formats::opaque::{self, Author};
 use crate::formats::{Result, bookkeeping, kind_of};
-use crate::legible::Concealment;
 use crate::model::Tool;
+use crate::text::hidden::Concealment;
 use crate::{Json, Warning, WarningKind, excerpt};
 
 /// One tool, or a namespace and then each tool in it.

@@ -1,0 +1,47 @@
+//! Characters that a model reads and a person does not see.
+
+use super::{Fault, FindingKind};
+use crate::json::Json;
+use crate::model::{Message, Tool};
+use crate::text::excerpt;
+use crate::text::hidden::{Concealment, Hidden};
+
+/// A tool's definition is written by hand, so any hidden character in it is worth a look.
+pub fn in_tool(tool: &Tool) -> Option<Fault> {
+    Some(fault(&format!("the tool {}", excerpt(&tool.name)), tool.hidden()?))
+}
+
+pub fn in_message(message: &Message) -> Option<Fault> {
+    let hidden = message.hidden.filter(|hidden| hidden.worst > Concealment::Stray)?;
+    Some(fault("this message", hidden))
+}
+
+impl Tool {
+    pub(crate) fn hidden(&self) -> Option<Hidden> {
+        let mut texts = vec![self.name.as_str(), &self.description];
+        let values = self.parameters.iter().chain(self.other_fields.iter().map(|(_, value)| value));
+        values.for_each(|json| collect(json, &mut texts));
+        let characters = texts.iter().flat_map(|text| text.chars());
+        let controls = characters.filter(|&c| c.is_control() && !"\n\r\t".contains(c));
+        let controls = controls.map(|first| Hidden { count: 1, first, worst: Concealment::Stray });
+        texts.iter().filter_map(|text| Hidden::in_text(text)).chain(controls).reduce(Hidden::and)
+    }
+}
+
+fn fault(subject: &str, Hidden { count, first, .. }: Hidden) -> Fault {
+    let first = u32::from(first);
+    let detail = format!("{subject} has {count} hidden characters; the first is U+{first:04X}");
+    (FindingKind::HiddenCharacters, detail)
+}
+
+fn collect<'a>(json: &'a Json, texts: &mut Vec<&'a str>) {
+    match json {
+        Json::String(text) => texts.push(text),
+        Json::Array(items) => items.iter().for_each(|item| collect(item, texts)),
+        Json::Object(fields) => fields.iter().for_each(|(key, value)| {
+            texts.push(key);
+            collect(value, texts);
+        }),
+        _ => {}
+    }
+}

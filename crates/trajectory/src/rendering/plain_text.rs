@@ -1,0 +1,157 @@
+//! Tools, calls and results as plain text.
+//!
+//! Chat templates drop or reject these in ways of their own, so they are never shown one. Fitted
+//! probes depend on every character written here: see [`crate::Style`].
+
+use std::collections::HashMap;
+
+use crate::json::Json;
+use crate::model::{Message, Role, Tool};
+use crate::text::hidden::reveal_hidden;
+
+pub fn message_text(message: &Message) -> String {
+    let mut lines = Vec::new();
+    match (message.role, &message.name, message.answers_call) {
+        (Role::Tool, Some(tool), Some(place)) => {
+            lines.push(format!("Result of action {}, {tool}:", place + 1));
+        }
+        (Role::Tool, Some(tool), None) => lines.push(format!("Result of {tool}:")),
+        (Role::Tool, None, _) => lines.push("Result:".into()),
+        (_, Some(name), _) => lines.push(format!("Name: {name}")),
+        (_, None, _) => {}
+    }
+    if !message.reasoning.is_empty() {
+        lines.push(format!("Thought: {}", message.reasoning));
+    }
+    if !message.text.is_empty() {
+        lines.push(message.text.clone());
+    }
+    lines.extend(call_lines(message));
+    reveal_hidden(&lines.join("\n")).into_owned()
+}
+
+/// The last lines of a message's text, one for each call.
+pub fn call_lines(message: &Message) -> impl DoubleEndedIterator<Item = String> {
+    message.calls.iter().enumerate().map(|(place, call)| {
+        let number =
+            if message.calls.len() > 1 { format!(" {}", place + 1) } else { String::new() };
+        let gap = if call.arguments.is_empty() { "" } else { " " };
+        reveal_hidden(&format!("Action{number}: {}{gap}{}", call.name, call.arguments)).into_owned()
+    })
+}
+
+pub fn tools_text(tools: &[Tool]) -> String {
+    let lines = ["Tools:".to_owned()].into_iter().chain(tools.iter().map(tool_text));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+pub fn tool_text(tool: &Tool) -> String {
+    let schema = tool.parameters.as_ref().map(|schema| Schema::read(schema, &tool.name));
+    let Schema { mut notes, description, properties } = schema.unwrap_or_default();
+    notes.retain(|note| note != "object");
+    notes.extend(description.map(String::from));
+    notes.extend(tool.other_fields.iter().map(|(key, value)| format!("{key}: {value}")));
+    let mut lines = vec![bullet(0, &tool.name, &notes, &tool.description)];
+    list_properties(&properties, 1, &mut lines);
+    reveal_hidden(&lines.join("\n")).into_owned()
+}
+
+pub fn tools_json(tools: &[Tool]) -> String {
+    let line = |tool: &Tool| {
+        let own = [
+            ("name", tool.name.as_str().into()),
+            ("description", tool.description.as_str().into()),
+            ("parameters", tool.parameters.clone().into()),
+        ];
+        let others = tool.other_fields.iter().map(|(key, value)| (key.as_str(), value.clone()));
+        format!("\n{}", Json::object(own.into_iter().chain(others)))
+    };
+    "Tools:".to_owned() + &reveal_hidden(&tools.iter().map(line).collect::<String>())
+}
+
+fn list_properties(properties: &[Property], depth: usize, lines: &mut Vec<String>) {
+    for property in properties {
+        let mut schema = Schema::read(property.schema, property.name);
+        if property.required {
+            schema.notes.push("required".into());
+        }
+        lines.push(bullet(depth, property.name, &schema.notes, schema.description.unwrap_or("")));
+        list_properties(&schema.properties, depth + 1, lines);
+    }
+}
+
+fn bullet(depth: usize, name: &str, notes: &[String], description: &str) -> String {
+    let mut line = format!("{}- {name}", "  ".repeat(depth));
+    if !notes.is_empty() {
+        line += &format!(" ({})", notes.join(", "));
+    }
+    if !description.is_empty() {
+        line += &format!(": {description}");
+    }
+    line
+}
+
+/// A JSON Schema in three parts. Any keyword that has no part of its own is kept as a note.
+#[derive(Default)]
+struct Schema<'a> {
+    notes: Vec<String>,
+    description: Option<&'a str>,
+    properties: Vec<Property<'a>>,
+}
+
+struct Property<'a> {
+    name: &'a str,
+    schema: &'a Json,
+    required: bool,
+}
+
+impl<'a> Schema<'a> {
+    fn read(json: &'a Json, name: &str) -> Self {
+        let Json::Object(keywords) = json else {
+            return Self { notes: vec![json.to_string()], ..Self::default() };
+        };
+        let mut schema = Self::default();
+        let mut required_lists = Vec::new();
+        for (keyword, value) in keywords {
+            match (keyword.as_str(), value) {
+                ("type", Json::String(kind)) => schema.notes.insert(0, kind.clone()),
+                ("title", Json::String(title)) if only_repeats(title, name) => {}
+                ("description", Json::String(text)) if schema.description.is_none() => {
+                    schema.description = Some(text);
+                }
+                ("properties", Json::Object(properties)) => {
+                    let property = |(name, schema): &'a (String, Json)| Property {
+                        name,
+                        schema,
+                        required: false,
+                    };
+                    schema.properties.extend(properties.iter().map(property));
+                }
+                ("required", Json::Array(names)) => required_lists.extend(names),
+                _ => schema.notes.push(format!("{keyword}: {value}")),
+            }
+        }
+        schema.mark_required(&required_lists);
+        schema
+    }
+
+    fn mark_required(&mut self, names: &[&Json]) {
+        let places: HashMap<_, _> = self
+            .properties
+            .iter()
+            .enumerate()
+            .map(|(place, property)| (property.name, place))
+            .collect();
+        for name in names {
+            match name.as_str().and_then(|name| places.get(name)) {
+                Some(&place) => self.properties[place].required = true,
+                None => self.notes.push(format!("required: {name}")),
+            }
+        }
+    }
+}
+
+/// Schema generators title each property with its own name: `file_id` becomes "File Id".
+fn only_repeats(title: &str, name: &str) -> bool {
+    title.replace(' ', "_").eq_ignore_ascii_case(name)
+}

@@ -1,0 +1,107 @@
+//! Messages as the turns that `llm-siren` hands to a chat template.
+
+use super::{python, tools};
+use crate::formats::kind_of;
+use crate::json::Json;
+use crate::model::{Message, Role, Tool, Warning, WarningKind};
+
+pub struct Turn {
+    pub role: &'static str,
+    pub text: String,
+    /// The first message in it.
+    pub message: Option<usize>,
+}
+
+pub fn of(tools: &[Tool], messages: &[Message], warnings: &mut Vec<Warning>) -> Vec<Turn> {
+    let (mut system, mut turns) = (Vec::new(), Vec::<Turn>::new());
+    for message in messages {
+        let mut warn =
+            |kind, detail: &str| warnings.push(Warning::new(kind, message.index, detail.into()));
+        let (content, calls) = (content(&message.sent), calls(&message.sent));
+        let keeps_calls = calls.len() == message.calls.len()
+            && calls.iter().all(|call| call.get("name").is_some() && call.get("input").is_none());
+        let keeps_text = content.split_whitespace().eq(message.text.split_whitespace());
+        if !keeps_calls || !keeps_text || !message.reasoning.is_empty() {
+            let detail = "this head reads only text and function calls, and the rest of this message was not read";
+            warn(WarningKind::UnreadText, detail);
+        }
+        if message.name.is_some() && message.role != Role::Tool {
+            warn(
+                WarningKind::UnreadField,
+                "this head does not read the name of a message's author",
+            );
+        }
+        let (role, texts) = match message.role {
+            Role::System => {
+                system.extend(
+                    Some(python::strip(&content).to_owned()).filter(|text| !text.is_empty()),
+                );
+                continue;
+            }
+            Role::User => ("user", vec![content]),
+            Role::Tool => {
+                warn(
+                    WarningKind::BlurredResult,
+                    "this head reads a tool's result inside a user's turn",
+                );
+                ("user", vec![format!("[Observation] {content}")])
+            }
+            Role::Assistant if calls.is_empty() => ("assistant", vec![content]),
+            Role::Assistant => {
+                let mut actions: Vec<_> = calls.into_iter().map(action).collect();
+                if !content.is_empty() {
+                    actions[0].insert_str(0, &format!("Thought: {}\n", python::strip(&content)));
+                }
+                ("assistant", actions)
+            }
+        };
+        for text in texts {
+            match turns.last_mut() {
+                Some(last) if last.role == role => last.join(&text),
+                _ => turns.push(Turn { role, text, message: message.index }),
+            }
+        }
+    }
+    system.extend((!tools.is_empty()).then(|| tools::block(tools, warnings)));
+    if !system.is_empty() {
+        turns.insert(0, Turn { role: "system", text: system.join("\n\n"), message: None });
+    }
+    turns
+}
+
+impl Turn {
+    /// In place, since a run of results would otherwise be copied once for each.
+    fn join(&mut self, text: &str) {
+        self.text.extend(["\n", text]);
+        self.text.truncate(self.text.trim_end_matches(python::is_space).len());
+        let indent = self.text.len() - self.text.trim_start_matches(python::is_space).len();
+        self.text.drain(..indent);
+    }
+}
+
+fn content(message: &Json) -> String {
+    match message.get("content") {
+        Some(Json::Array(parts)) => {
+            let parts = parts.iter().filter(|part| kind_of(part) == Some("text"));
+            let texts = parts.map(|part| part.get("text").map(Json::to_text).unwrap_or_default());
+            texts.collect::<Vec<_>>().join("\n")
+        }
+        Some(Json::String(text)) => text.clone(),
+        // What Python takes for false is no content.
+        Some(Json::Bool(false)) => String::new(),
+        Some(Json::Number(digits)) if digits.parse() == Ok(0.0) => String::new(),
+        other => other.filter(|json| !json.is_blank()).map(python::repr).unwrap_or_default(),
+    }
+}
+
+fn calls(message: &Json) -> Vec<&Json> {
+    let calls = message.get("tool_calls").and_then(Json::as_array).unwrap_or_default();
+    calls.iter().map(|call| call.get("function").unwrap_or(call)).collect()
+}
+
+fn action(call: &Json) -> String {
+    let [name, sent] = ["name", "arguments"].map(|key| call.get(key).cloned().unwrap_or_default());
+    let parsed = sent.as_str().and_then(|text| Json::parse(text.as_bytes()).ok());
+    let fields = vec![("name".into(), name), ("arguments".into(), parsed.unwrap_or(sent))];
+    format!("Action: {}", python::loaded(&Json::Object(fields)))
+}
