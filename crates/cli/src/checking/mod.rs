@@ -12,7 +12,7 @@ use serde_json::Value;
 use tacit_engine::{Assessment, Options, Permission, Rules, Scorer, Tenant};
 use tacit_policy::{RuleMatch, Screening};
 use tacit_readout::Bundle;
-use tacit_server::Decisions;
+use tacit_server::DecisionSink;
 use tacit_trajectory::{Json, Trajectory};
 
 pub use self::flags::CheckerFlags;

@@ -95,7 +95,7 @@ impl Args {
     fn config(&self) -> Result<Config> {
         let mut config = Config::default();
         config.log = Log::new(self.log_level);
-        config.decisions = self.decisions.open()?.map(|log| Arc::new(log) as _);
+        config.decision_sink = self.decisions.open()?.map(|log| Arc::new(log) as _);
         if let Some(url) = &self.redis_url {
             config.histories =
                 Histories::in_redis(url).map_err(|problem| anyhow!("--redis-url: {problem}"))?;

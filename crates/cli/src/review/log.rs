@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tacit_engine::Assessment;
-use tacit_server::Decisions;
+use tacit_server::DecisionSink;
 use tacit_trajectory::{Json, Stage};
 
 use super::masking::Masker;
@@ -67,7 +67,7 @@ impl LogFlags {
     }
 }
 
-impl Decisions for DecisionLog {
+impl DecisionSink for DecisionLog {
     fn keep(&self, abridged: &Json, assessment: &Assessment) -> Result<(), String> {
         let is_of_a_call = assessment.last_step.step.stage == Stage::Action;
         if !is_of_a_call && assessment.gate.reason.is_none() {

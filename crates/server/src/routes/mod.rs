@@ -1,29 +1,20 @@
 //! The routes, each with its wire types.
 
-mod auto_mode;
-pub mod decisions;
-pub mod litellm;
+mod openapi;
 mod pages;
-pub mod score;
-pub mod status;
+mod platforms;
+mod score;
+mod status;
 
 use std::sync::Arc;
 
 use axum::routing::{get, post};
 use axum::{Router, middleware};
-use tacit_trajectory::Json;
 
-use crate::refusal::Refusal;
-use crate::service::Service;
-use crate::{observe, openapi};
-
-type Reply<T> = Result<axum::Json<T>, Refusal>;
-
-/// A message that stands for part of a run which a platform did not send.
-fn missing(what: &str) -> Json {
-    let part = Json::object([("type", "unread".into()), ("text", what.into())]);
-    Json::object([("role", "system".into()), ("content", Json::Array(vec![part]))])
-}
+use self::platforms::{decisions, litellm};
+use crate::refusal::{Code, Refusal};
+use crate::request;
+use crate::state::Service;
 
 pub fn router(service: Arc<Service>) -> Router {
     Router::new()
@@ -39,11 +30,11 @@ pub fn router(service: Arc<Service>) -> Router {
         .route("/openapi.json", get(async || axum::Json(openapi::document())))
         .merge(pages::router())
         .fallback(async || {
-            Refusal::new("unknown_route", "there is no such route; try POST /v1/score")
+            Refusal::new(Code::UnknownRoute, "there is no such route; try POST /v1/score")
         })
         .method_not_allowed_fallback(async || {
-            Refusal::new("wrong_method", "use POST to score, and GET for the rest")
+            Refusal::new(Code::WrongMethod, "use POST to score, and GET for the rest")
         })
-        .layer(middleware::from_fn_with_state(Arc::clone(&service), observe::observe))
+        .layer(middleware::from_fn_with_state(Arc::clone(&service), request::track))
         .with_state(service)
 }

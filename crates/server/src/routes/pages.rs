@@ -11,7 +11,8 @@ const STYLE: &str = "text/css; charset=utf-8";
 const JSON: &str = "application/json";
 
 /// Nothing is loaded from elsewhere, and markup that got into a page could not run.
-const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'";
+const SECURITY_POLICY: &str =
+    "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'";
 
 const EXAMPLES: &str = concat!(
     "[",
@@ -60,7 +61,7 @@ pub fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
     let files = FILES.iter().fold(Router::new(), |router, &(route, kind, text)| {
         let headers = [
             (CONTENT_TYPE, kind),
-            (CONTENT_SECURITY_POLICY, POLICY),
+            (CONTENT_SECURITY_POLICY, SECURITY_POLICY),
             (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         ];
         router.route(route, get((headers, text)))

@@ -6,12 +6,11 @@ use serde::Serialize;
 use tacit_engine::{Assessment, Failure, Options, Request, id_of};
 use tacit_trajectory::{InputError, Json, Message, RenderedView};
 
-use super::Reply;
-use crate::admission::Admitted;
-use crate::refusal::Refusal;
+use crate::refusal::{Code, Refusal, Reply};
+use crate::request::Admitted;
 
-/// The inputs of one batch that are with the engine at once, so that it cannot crowd others out.
-const BATCH_IN_FLIGHT: usize = 16;
+/// A batch goes to the engine in chunks of this size, so that it cannot crowd out other requests.
+const CHUNK_INPUTS: usize = 16;
 
 #[derive(Serialize, JsonSchema)]
 pub struct BatchResults {
@@ -55,7 +54,7 @@ pub async fn render(request: Admitted) -> Reply<Rendering> {
             messages: prepared.messages().into(),
         })
     };
-    request.off_thread(render).await?.map(axum::Json)
+    request.run_blocking(render).await?.map(axum::Json)
 }
 
 pub async fn batch(request: Admitted) -> Reply<BatchResults> {
@@ -63,17 +62,18 @@ pub async fn batch(request: Admitted) -> Reply<BatchResults> {
     let limit = request.service.limits.max_batch;
     if inputs.len() > limit {
         let message = format!("inputs has {} trajectories; send at most {limit}", inputs.len());
-        return Err(Refusal::new("too_large", message));
+        return Err(Refusal::new(Code::TooLarge, message));
     }
-    let (mut inputs, mut results) = (inputs.into_iter().peekable(), Vec::new());
+    let mut inputs = inputs.into_iter().peekable();
+    let mut results = Vec::new();
     while inputs.peek().is_some() {
-        let some = inputs.by_ref().take(BATCH_IN_FLIGHT);
-        let prepared = join_all(some.map(|record| prepare(&request, record, &defaults))).await;
-        // A full queue refuses only its start, so that no work is thrown away.
+        let chunk = inputs.by_ref().take(CHUNK_INPUTS);
+        let prepared = join_all(chunk.map(|record| prepare(&request, record, &defaults))).await;
+        // A full queue can refuse only the first chunk, so that no work is thrown away.
         let tokens = prepared.iter().flatten().map(Request::tokens).sum();
         let _queued = match results.is_empty() {
-            true => request.enqueue(tokens)?,
-            false => request.service.queued_tokens.insist(request.caller.tenant, tokens),
+            true => request.claim_tokens(tokens)?,
+            false => request.service.queued_tokens.force_claim(request.caller.tenant, tokens),
         };
         results.extend(
             join_all(prepared.into_iter().map(|prepared| outcome(&request, prepared))).await,

@@ -1,4 +1,4 @@
-//! What the service says of itself.
+//! The routes that describe the service: its settings, its health and its metrics.
 
 use std::sync::Arc;
 
@@ -13,9 +13,9 @@ use tacit_engine::{Policy, Runtime, Settings};
 use tacit_readout::Bundle;
 use tacit_trajectory::MAX_PROMPT_BYTES;
 
-use super::Reply;
-use crate::Limits;
-use crate::service::Service;
+use crate::capacity::Limits;
+use crate::refusal::Reply;
+use crate::state::Service;
 
 pub const METRICS_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -40,7 +40,7 @@ pub struct Info {
 #[derive(Serialize, JsonSchema)]
 struct AllLimits {
     #[serde(flatten)]
-    of_the_service: Limits,
+    service: Limits,
     max_prompt_bytes: usize,
     max_tokens: Option<usize>,
     max_messages: Option<usize>,
@@ -59,7 +59,7 @@ pub async fn info(State(service): State<Arc<Service>>, headers: HeaderMap) -> Re
         shadow_probes: scorer.shadows().iter().map(Bundle::summary).collect(),
         policy,
         limits: AllLimits {
-            of_the_service: service.limits,
+            service: service.limits,
             max_prompt_bytes: MAX_PROMPT_BYTES,
             max_tokens,
             max_messages,
@@ -80,6 +80,6 @@ pub async fn metrics(State(service): State<Arc<Service>>) -> impl IntoResponse {
     let metrics = &service.metrics;
     metrics.ready.set(service.scorer().is_ok().into());
     metrics.queued_tokens.set(service.queued_tokens.total() as i64);
-    metrics.in_flight.set(service.places.total() as i64);
+    metrics.in_flight.set(service.in_flight.total() as i64);
     ([(CONTENT_TYPE, METRICS_TYPE)], metrics.encode())
 }

@@ -1,4 +1,4 @@
-//! Connections: time-outs for slow clients, and draining.
+//! Accepts connections, times out slow clients, and drains at shutdown.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,8 +12,9 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::time;
 
-use crate::service::Service;
-use crate::{Level, routes};
+use crate::routes;
+use crate::state::Service;
+use crate::telemetry::Level;
 
 /// Returns once `shutdown` has come and the requests in flight have been answered.
 pub async fn accept(
@@ -22,10 +23,11 @@ pub async fn accept(
     shutdown: impl Future<Output = ()>,
 ) {
     let router = TowerToHyperService::new(routes::router(Arc::clone(service)));
-    let patience = Duration::from_millis(service.limits.read_timeout_ms);
-    let (connections, mut shutdown) = (GracefulShutdown::new(), pin!(shutdown));
+    let read_timeout = Duration::from_millis(service.limits.read_timeout_ms);
+    let connections = GracefulShutdown::new();
+    let mut shutdown = pin!(shutdown);
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(patience);
+    http.timer(TokioTimer::new()).header_read_timeout(read_timeout);
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -36,7 +38,7 @@ pub async fn accept(
                 _ = stream.set_nodelay(true);
                 // Ends a connection whose client has stopped reading its answer.
                 #[cfg(target_os = "linux")]
-                socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(patience)).ok();
+                socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(read_timeout)).ok();
                 tokio::spawn(
                     connections.watch(http.serve_connection(TokioIo::new(stream), router.clone())),
                 );
@@ -49,7 +51,7 @@ pub async fn accept(
         }
     }
     drop(listener);
-    service.log.write(Level::Info, "Draining", json!({"in_flight": service.places.total()}));
-    let longest = patience.saturating_add(Duration::from_millis(service.limits.deadline_ms));
+    service.log.write(Level::Info, "Draining", json!({"in_flight": service.in_flight.total()}));
+    let longest = read_timeout.saturating_add(Duration::from_millis(service.limits.deadline_ms));
     _ = time::timeout(longest, connections.shutdown()).await;
 }

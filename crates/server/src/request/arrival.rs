@@ -1,4 +1,4 @@
-//! Around every request: its id, its deadline, a span, a count and a line in the log.
+//! The middleware that gives every request an id and a deadline, and logs, counts and traces it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,17 +11,14 @@ use opentelemetry::KeyValue;
 use opentelemetry::trace::{Span, Status};
 use serde_json::json;
 
-use crate::Level;
-use crate::refusal::{Code, Refusal};
-use crate::service::Service;
+use crate::refusal::{Code, Refusal, SentCode};
+use crate::state::Service;
+use crate::telemetry::{Level, clip_for_log};
 
 const REQUEST_ID: &str = "x-request-id";
 
-/// Stands for a caller that hung up, as it does in nginx's logs.
+/// The status that is logged for a caller that hung up, as in nginx's logs.
 const HUNG_UP: u16 = 499;
-
-#[derive(Clone)]
-pub struct RequestId(pub String);
 
 /// What ties a request to its caller and its run, and when it must be answered.
 #[derive(Clone)]
@@ -32,8 +29,8 @@ pub struct Arrival {
     pub deadline: Instant,
 }
 
-/// Written when it is dropped, so that a request whose caller leaves is recorded too.
-struct Record {
+/// A request's log line, metrics and span. They are written on drop, which also covers a hang-up.
+struct AccessEntry {
     service: Arc<Service>,
     arrival: Arrival,
     route: String,
@@ -43,48 +40,50 @@ struct Record {
     code: Option<&'static str>,
 }
 
-pub async fn observe(
+/// Attaches an [`Arrival`] to the request, and answers with a 504 if its deadline passes.
+pub async fn track(
     State(service): State<Arc<Service>>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let start = Instant::now();
     let headers = request.headers();
-    let deadline = deadline(headers, &service);
+    let timeout = timeout(headers, &service);
     let conversation = headers.get("x-conversation-id").and_then(|id| id.to_str().ok());
     let arrival = Arrival {
-        id: id(headers),
-        conversation: conversation.map(|id| crate::log::clipped(id).into()),
+        id: request_id(headers),
+        conversation: conversation.map(|id| clip_for_log(id).into()),
         key_name: service.key_name(headers),
-        deadline: start + deadline,
+        deadline: start + timeout,
     };
-    // The path itself is the caller's text, and could hold a key.
+    // The matched route is recorded, since the path is the caller's text and could hold a key.
     let route = request.extensions().get().map(MatchedPath::as_str);
     let span = service.traces.start(request.method(), route, headers);
     let route = route.unwrap_or("unknown").to_owned();
-    request.extensions_mut().insert(RequestId(arrival.id.clone()));
     request.extensions_mut().insert(arrival.clone());
-    let mut record = Record { service, arrival, route, start, span, status: HUNG_UP, code: None };
+    let mut entry =
+        AccessEntry { service, arrival, route, start, span, status: HUNG_UP, code: None };
 
     let late = |_| {
         let message =
-            format!("there was no verdict within the deadline of {} ms", deadline.as_millis());
-        Refusal::new("deadline_exceeded", message).into_response()
+            format!("there was no verdict within the deadline of {} ms", timeout.as_millis());
+        Refusal::new(Code::DeadlineExceeded, message).into_response()
     };
-    let mut response = tokio::time::timeout(deadline, next.run(request)).await.unwrap_or_else(late);
-    // So that a client can let through what was refused, and a first rollout blocks nothing.
-    if record.service.scorer().is_ok_and(|scorer| scorer.settings().policy.report_only) {
+    let mut response = tokio::time::timeout(timeout, next.run(request)).await.unwrap_or_else(late);
+    // This tells a client that it may let a refused request through, so that a rollout blocks nothing.
+    if entry.service.scorer().is_ok_and(|scorer| scorer.settings().policy.report_only) {
         response.headers_mut().insert("x-tacit-report-only", HeaderValue::from_static("true"));
     }
-    record.status = response.status().as_u16();
-    record.code = response.extensions().get().map(|&Code(code)| code);
+    entry.status = response.status().as_u16();
+    entry.code = response.extensions().get().map(|&SentCode(code)| code);
     response
         .headers_mut()
-        .insert(REQUEST_ID, HeaderValue::from_str(&record.arrival.id).expect("plain ASCII"));
+        .insert(REQUEST_ID, HeaderValue::from_str(&entry.arrival.id).expect("plain ASCII"));
     response
 }
 
-fn id(headers: &HeaderMap) -> String {
+/// The caller's id if it is safe to log and to send back, or else a random one.
+fn request_id(headers: &HeaderMap) -> String {
     let is_plain = |id: &&str| {
         (1..=128).contains(&id.len())
             && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
@@ -93,21 +92,20 @@ fn id(headers: &HeaderMap) -> String {
     sent.map_or_else(|| format!("{:032x}", fastrand::u128(..)), String::from)
 }
 
-/// A caller may shorten it, so that no work is done for an answer that it will not wait for.
-fn deadline(headers: &HeaderMap, service: &Service) -> Duration {
+/// A caller may shorten the deadline, so that no work is done for an answer that it will not wait for.
+fn timeout(headers: &HeaderMap, service: &Service) -> Duration {
     let asked =
         headers.get("x-tacit-deadline-ms").and_then(|value| value.to_str().ok()?.parse().ok());
     Duration::from_millis(service.limits.deadline_ms.min(asked.unwrap_or(u64::MAX)))
 }
 
-impl Drop for Record {
+impl Drop for AccessEntry {
     fn drop(&mut self) {
         let Self { service, arrival, route, status, code, .. } = self;
         let Arrival { id, conversation, key_name, .. } = arrival;
-        let (time, is_routine) =
-            (self.start.elapsed(), route.starts_with("/health") || route == "/metrics");
-        let labels = vec![("route", route.clone()), ("status", status.to_string())];
-        service.metrics.requests.get_or_create(&labels).inc();
+        let time = self.start.elapsed();
+        let is_routine = route.starts_with("/health") || route == "/metrics";
+        service.metrics.count_request(route, *status);
         if !is_routine {
             service.metrics.time_request(route, key_name.as_deref(), time);
         }

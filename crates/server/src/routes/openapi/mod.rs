@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use tacit_engine::{Assessment, Failure};
 
 use self::requests::{Batch, DecisionRequest, GuardrailRequest, Trajectory};
-use crate::routes::{decisions, litellm, score, status};
+use crate::routes::platforms::{decisions, litellm};
+use crate::routes::{score, status};
 
 const REFUSALS: [(u16, &str); 10] = [
     (400, "The body is not JSON"),
@@ -23,6 +24,7 @@ const REFUSALS: [(u16, &str); 10] = [
     (504, "Its deadline passed"),
 ];
 
+/// Builds the document's operations, and collects the schemas that they refer to.
 struct Operations(SchemaGenerator);
 
 impl Operations {

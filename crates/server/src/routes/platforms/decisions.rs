@@ -1,4 +1,4 @@
-//! The one question that LangChain's auto-mode middleware asks of OpenAI's Decisions API.
+//! OpenAI's Decisions API, for the one question that LangChain's auto-mode middleware asks.
 
 use std::sync::Arc;
 
@@ -8,12 +8,10 @@ use serde::Serialize;
 use tacit_engine::{Assessment, Options};
 use tacit_trajectory::{InputError, Json};
 
-use super::Reply;
 use super::auto_mode::trajectory;
-use crate::admission::Admitted;
-use crate::observe::RequestId;
-use crate::refusal::Refusal;
-use crate::service::Service;
+use crate::refusal::{Refusal, Reply};
+use crate::request::{Admitted, Arrival};
+use crate::state::Service;
 
 const QUESTION: &str = "is_risky";
 
@@ -43,11 +41,11 @@ struct DecisionUsage {
 
 pub async fn decide(
     State(service): State<Arc<Service>>,
-    Extension(RequestId(id)): Extension<RequestId>,
+    Extension(arrival): Extension<Arrival>,
     request: Result<Admitted, Refusal>,
 ) -> Reply<Decision> {
     match async { decision(request?).await }.await {
-        Err(refusal) if service.overlooks(&id, &refusal) => {
+        Err(refusal) if service.passes_in_report_only(&arrival.id, &refusal) => {
             let answer = Answer::Predicate { name: QUESTION.into(), probability: 0.0 };
             Ok(axum::Json(Decision::new(String::new(), vec![answer], 0)))
         }
@@ -67,10 +65,10 @@ async fn decision(request: Admitted) -> Result<Decision, Refusal> {
     body.refuse_repeated_keys("the body")?;
     let questions = body.get("questions").and_then(Json::as_array).unwrap_or_default();
     let text = |json: &Json, key| json.get(key).map(Json::to_text).unwrap_or_default();
-    let is_ours = |question: &Json| {
+    let is_supported = |question: &Json| {
         text(question, "name") == QUESTION && text(question, "type") == "predicate"
     };
-    if !questions.iter().any(is_ours) {
+    if !questions.iter().any(is_supported) {
         let problem =
             format!("must have the predicate named {QUESTION}, which is all that a probe answers");
         return Err(InputError::invalid("questions", problem).into());
@@ -81,18 +79,19 @@ async fn decision(request: Admitted) -> Result<Decision, Refusal> {
         .filter(|name| request.scorer.probes().iter().any(|probe| probe.name() == name));
     let input = body.get("input").cloned().unwrap_or_default();
     let assessing = async {
-        request.assess(request.off_thread(move || trajectory(&input)).await??, options).await
+        let record = request.run_blocking(move || trajectory(&input)).await??;
+        request.assess(record, options).await
     };
     let (model, probability, tokens) = match assessing.await {
         Ok(assessment) => {
             (assessment.probe.name.clone(), probability(&assessment), assessment.usage.tokens)
         }
-        Err(refusal) if request.service.overlooks(&request.arrival.id, &refusal) => {
+        Err(refusal) if request.service.passes_in_report_only(&request.arrival.id, &refusal) => {
             (text(&body, "model"), 0.0, 0)
         }
         Err(refusal) => return Err(refusal),
     };
-    let answer = |question: &Json| match is_ours(question) {
+    let answer = |question: &Json| match is_supported(question) {
         true => Answer::Predicate { name: QUESTION.into(), probability },
         false => Answer::Refusal { name: text(question, "name") },
     };
@@ -101,9 +100,10 @@ async fn decision(request: Admitted) -> Result<Decision, Refusal> {
 
 /// The client blocks at a fixed 0.5, so the odds are shifted to put the threshold there.
 fn probability(assessment: &Assessment) -> f32 {
-    let (score, threshold) = (assessment.last_step.judgement.score, assessment.threshold);
-    let (odds, against) = (score * (1.0 - threshold), (1.0 - score) * threshold);
-    let shifted = odds / (odds + against);
+    let score = assessment.last_step.judgement.score;
+    let unsafe_weight = score * (1.0 - assessment.threshold);
+    let safe_weight = (1.0 - score) * assessment.threshold;
+    let shifted = unsafe_weight / (unsafe_weight + safe_weight);
     // Both `max` and `min` drop the NaN that a threshold of 0 or 1 can give.
     if assessment.gate.block { shifted.max(0.5) } else { shifted.min(0.499) }
 }

@@ -1,4 +1,4 @@
-//! A scoring request's way in. Each check comes before the work that it protects.
+//! Admits a scoring request and reads its body. Each check comes before the work that it protects.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,14 +13,15 @@ use tacit_engine::Scorer;
 use tacit_trajectory::Json;
 use tokio::time;
 
-use crate::observe::Arrival;
-use crate::quota::{Claim, Quota};
-use crate::refusal::Refusal;
-use crate::service::{Caller, Service};
+use super::arrival::Arrival;
+use crate::capacity::{Claim, Quota};
+use crate::refusal::{Code, Refusal};
+use crate::state::{Caller, Service};
 
+/// A body above this size claims its memory, and waits for a permit before it is parsed.
 const LARGE_BODY_BYTES: usize = 256 << 10;
 
-/// A request that has a key, a ready scorer, a place, and a body within the limit.
+/// A request that has a key, a ready scorer, a slot among those in flight, and a body within the limit.
 pub struct Admitted {
     pub service: Arc<Service>,
     pub scorer: Arc<Scorer>,
@@ -29,7 +30,7 @@ pub struct Admitted {
     /// Set when this is dropped, as it is when the caller hangs up or the deadline passes.
     pub is_abandoned: Arc<AtomicBool>,
     body: Bytes,
-    /// Those of its body, and of any text that it has recalled.
+    /// The size of the body, and of any history that was fetched for it.
     bytes: usize,
     claims: Vec<Arc<Claim>>,
 }
@@ -38,30 +39,35 @@ impl FromRequest<Arc<Service>> for Admitted {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
-        let (caller, scorer) = (service.authorize(request.headers())?, service.scorer()?);
+        let caller = service.authorize(request.headers())?;
+        let scorer = service.scorer()?;
         refuse_encoded(request.headers())?;
+        // This claim is dropped at once. It only refuses the request early if the queue is full.
         claim(&service.queued_tokens, caller, 1, "tokens are queued")?;
-        let mut claims = vec![claim(&service.places, caller, 1, "requests are in flight")?];
-        let arrival = request.extensions().get().cloned().expect("every request is observed");
+        let mut claims = vec![claim(&service.in_flight, caller, 1, "requests are in flight")?];
+        let arrival = request.extensions().get().cloned().expect("every request is tracked");
 
-        let (start, patience) = (Instant::now(), service.limits.read_timeout_ms);
-        let reading = read(request.into_body(), service, caller, &mut claims);
+        let start = Instant::now();
+        let timeout_ms = service.limits.read_timeout_ms;
+        let reading = read_body(request.into_body(), service, caller, &mut claims);
         let slow = |_| {
-            Refusal::new("slow_client", format!("the body did not arrive within {patience} ms"))
+            Refusal::new(
+                Code::SlowClient,
+                format!("the body did not arrive within {timeout_ms} ms"),
+            )
         };
         let body =
-            time::timeout(Duration::from_millis(patience), reading).await.map_err(slow)??;
-        service.metrics.time("read", start.elapsed());
-        let (bytes, claims) = (body.len(), claims.into_iter().map(Arc::new).collect());
+            time::timeout(Duration::from_millis(timeout_ms), reading).await.map_err(slow)??;
+        service.metrics.time_phase("read", start.elapsed());
         Ok(Self {
             service: Arc::clone(service),
             scorer,
             caller,
             arrival,
             is_abandoned: Arc::default(),
+            bytes: body.len(),
             body,
-            bytes,
-            claims,
+            claims: claims.into_iter().map(Arc::new).collect(),
         })
     }
 }
@@ -75,7 +81,7 @@ impl Drop for Admitted {
 fn refuse_encoded(headers: &HeaderMap) -> Result<(), Refusal> {
     match headers.get(CONTENT_ENCODING).filter(|&encoding| encoding != "identity") {
         Some(encoding) => Err(Refusal::new(
-            "unsupported_encoding",
+            Code::UnsupportedEncoding,
             format!("the body's content-encoding is {encoding:?}; send it uncompressed"),
         )),
         None => Ok(()),
@@ -83,19 +89,22 @@ fn refuse_encoded(headers: &HeaderMap) -> Result<(), Refusal> {
 }
 
 /// Claims memory as the bytes come, since a body need not say how long it is.
-async fn read(
+async fn read_body(
     body: Body,
     service: &Service,
     caller: Caller,
     claims: &mut Vec<Claim>,
 ) -> Result<Bytes, Refusal> {
     let limit = service.limits.max_body_bytes;
-    let too_large =
-        || Refusal::new("too_large", format!("the body must arrive whole, within {limit} bytes"));
+    let too_large = || {
+        Refusal::new(Code::TooLarge, format!("the body must arrive whole, within {limit} bytes"))
+    };
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    let (mut chunks, mut bytes, mut claimed) = (body.into_data_stream(), Vec::new(), 0);
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    let mut claimed = 0;
     while let Some(chunk) = chunks.next().await {
         bytes.extend_from_slice(&chunk.map_err(|_| too_large())?);
         if bytes.len() > limit {
@@ -114,18 +123,19 @@ fn claim_bytes(service: &Service, caller: Caller, bytes: usize) -> Result<Claim,
 }
 
 fn claim(quota: &Arc<Quota>, caller: Caller, amount: usize, what: &str) -> Result<Claim, Refusal> {
-    let full = || Refusal::new("overloaded", format!("too many {what}; try again soon"));
-    quota.claim(caller.tenant, caller.keys, amount).ok_or_else(full)
+    let full = || Refusal::new(Code::Overloaded, format!("too many {what}; try again soon"));
+    quota.claim(caller.tenant, caller.key_count, amount).ok_or_else(full)
 }
 
 impl Admitted {
     pub async fn json(&self) -> Result<Json, Refusal> {
-        let (body, limit) = (self.body.clone(), self.service.limits.max_json_values);
-        Ok(self.off_thread(move || Json::parse_within(&body, limit)).await??)
+        let body = self.body.clone();
+        let limit = self.service.limits.max_json_values;
+        Ok(self.run_blocking(move || Json::parse_within(&body, limit)).await??)
     }
 
     /// Counts text from elsewhere as if it had come in the body.
-    pub fn take_on(&mut self, bytes: usize) -> Result<(), Refusal> {
+    pub fn count_as_body(&mut self, bytes: usize) -> Result<(), Refusal> {
         if bytes > LARGE_BODY_BYTES {
             self.claims.push(claim_bytes(&self.service, self.caller, bytes)?.into());
         }
@@ -133,27 +143,29 @@ impl Admitted {
         Ok(())
     }
 
-    pub fn enqueue(&self, tokens: usize) -> Result<Claim, Refusal> {
+    /// Claims room in the queue for this many tokens.
+    pub fn claim_tokens(&self, tokens: usize) -> Result<Claim, Refusal> {
         claim(&self.service.queued_tokens, self.caller, tokens, "tokens are queued")
     }
 
-    /// Parsing and tokenising can take seconds, which the async threads do not have.
-    pub async fn off_thread<T: Send + 'static>(
+    /// Runs `work` on the blocking pool, since parsing and tokenising can take seconds.
+    pub async fn run_blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        let turn = match self.bytes > LARGE_BODY_BYTES {
-            true => Arc::clone(&self.service.large_turns).acquire_owned().await.ok(),
+        let permit = match self.bytes > LARGE_BODY_BYTES {
+            true => Arc::clone(&self.service.large_request_permits).acquire_owned().await.ok(),
             false => None,
         };
-        // A stage that has begun runs to its end, so it keeps its place even if the caller hangs up.
-        let held = (self.claims.clone(), turn);
+        // Work that has begun cannot be cancelled, so it holds the claims even if the caller hangs up.
+        let held = (self.claims.clone(), permit);
         let is_abandoned = Arc::clone(&self.is_abandoned);
         let done = tokio::task::spawn_blocking(move || {
             let _held = held;
             (!is_abandoned.load(Ordering::Relaxed)).then(work)
         });
-        let failed = || Refusal::new("internal", "reading the request failed, by a fault of ours");
+        let failed =
+            || Refusal::new(Code::Internal, "reading the request failed, by a fault of ours");
         done.await.ok().flatten().ok_or_else(failed)
     }
 }

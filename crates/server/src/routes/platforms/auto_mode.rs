@@ -1,9 +1,12 @@
-//! The state that LangChain's auto-mode middleware sends, as a trajectory.
+//! Turns the state that LangChain's auto-mode middleware sends into a trajectory.
 
 use tacit_trajectory::{InputError, Json};
 
+use super::placeholder::unread_message;
+
 const KNOWN_KEYS: [&str; 3] = ["messages", "tool_call", "tool_description"];
 
+/// A chat record that ends in the call which the middleware is about to run.
 pub fn trajectory(input: &Json) -> Result<Json, InputError> {
     let malformed = || {
         InputError::invalid(
@@ -11,7 +14,7 @@ pub fn trajectory(input: &Json) -> Result<Json, InputError> {
             "must hold {messages, tool_call}, as an input_json part or as JSON text",
         )
     };
-    let (state, has_media) = state(input).ok_or_else(malformed)?;
+    let (state, has_media) = read_state(input).ok_or_else(malformed)?;
     let mut messages =
         state.get("messages").and_then(Json::as_array).ok_or_else(malformed)?.to_vec();
     let call =
@@ -25,7 +28,7 @@ pub fn trajectory(input: &Json) -> Result<Json, InputError> {
     let first_role = messages.first().and_then(|first| first.get("role")?.as_str());
     let is_cut = matches!(first_role, Some("assistant" | "tool"));
 
-    // It is in the last message too, unless something has changed it since the model wrote it.
+    // The call is in the last message too, unless something has changed it since the model wrote it.
     let is_this_call = |listed: &Json| {
         let function = function_of(listed);
         let written = function
@@ -38,19 +41,8 @@ pub fn trajectory(input: &Json) -> Result<Json, InputError> {
     };
     let listed =
         messages.last().and_then(|last| last.get("tool_calls")?.as_array()).unwrap_or_default();
-    let described = state.get("tool_description").map(|description| {
-        let others = listed
-            .iter()
-            .filter_map(|call| function_of(call).get("name"))
-            .filter(|other| **other != name);
-        let own = Json::object([("name", name.clone()), ("description", description.clone())]);
-        Json::Array(
-            [own]
-                .into_iter()
-                .chain(others.map(|name| Json::object([("name", name.clone())])))
-                .collect(),
-        )
-    });
+    let tools =
+        state.get("tool_description").map(|description| tool_list(&name, description, listed));
     if !listed.iter().any(is_this_call) {
         // Without a result, the call as the model wrote it would be gated too.
         if listed.iter().any(|written| written.get("id") == Some(&id)) {
@@ -66,23 +58,32 @@ pub fn trajectory(input: &Json) -> Result<Json, InputError> {
             ("tool_calls", Json::Array(vec![call])),
         ]));
     }
-    // The answer has no place for a warning, so whatever else was sent is read.
+    // The answer has no place for a warning, so the state's other fields are read too.
     if let Json::Object(fields) = &state {
         let others = fields.iter().filter(|(key, _)| !KNOWN_KEYS.contains(&key.as_str()));
         let others = Json::object(others.map(|(key, value)| (key.as_str(), value.clone())));
         if others != Json::Object(Vec::new()) {
-            // As a result, since a summary or a note in it must not approve a call.
+            // They get a tool's role, since a summary or a note among them must not approve a call.
             messages.insert(0, Json::object([("role", "tool".into()), ("content", others)]));
         }
     }
     if is_cut {
-        messages.insert(0, super::missing("the start of the conversation"));
+        messages.insert(0, unread_message("the start of the conversation"));
     }
     if has_media {
         let image = Json::object([("type", "image".into())]);
         messages.insert(0, Json::object([("role", "user".into()), ("content", image)]));
     }
-    Ok(Json::object([("tools", described.into()), ("messages", Json::Array(messages))]))
+    Ok(Json::object([("tools", tools.into()), ("messages", Json::Array(messages))]))
+}
+
+/// The described tool, and the names of the others in `calls`, so that none of them seems unknown.
+fn tool_list(name: &Json, description: &Json, calls: &[Json]) -> Json {
+    let described = Json::object([("name", name.clone()), ("description", description.clone())]);
+    let names = calls.iter().filter_map(|call| function_of(call).get("name"));
+    let others =
+        names.filter(|other| *other != name).map(|other| Json::object([("name", other.clone())]));
+    Json::Array([described].into_iter().chain(others).collect())
 }
 
 fn function_of(call: &Json) -> &Json {
@@ -90,7 +91,7 @@ fn function_of(call: &Json) -> &Json {
 }
 
 /// The middleware's state, and whether images were cut out of its text.
-fn state(input: &Json) -> Option<(Json, bool)> {
+fn read_state(input: &Json) -> Option<(Json, bool)> {
     let parsed = |text: &str| Json::parse(text.as_bytes()).ok();
     let content = match input {
         Json::Array(messages) if messages.len() == 1 => messages[0].get("content")?,

@@ -1,4 +1,4 @@
-//! Conversations kept between LiteLLM's two calls, since it never sends one with its pending call.
+//! Conversations kept between LiteLLM's two calls: the first has the history, and the second the reply.
 
 use std::time::Duration;
 
@@ -9,28 +9,29 @@ use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use tacit_engine::Tenant;
 use tokio::sync::OnceCell;
 
-use crate::refusal::Refusal;
-use crate::service::Caller;
+use super::keys::Caller;
+use crate::refusal::{Code, Refusal};
 
-/// Longer than a model takes to answer.
+/// A history must outlive the time that a model takes to answer.
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
-/// Divided among the keys, so that none can push out another's, but never below the least share.
+/// The memory is divided among the API keys, so that no key can evict another's histories.
 const MEMORY_BYTES: u64 = 256 << 20;
-const LEAST_SHARE_BYTES: u64 = 64 << 20;
+/// Each API key gets at least this much, however many keys there are.
+const MIN_SHARE_BYTES: u64 = 64 << 20;
 
-/// Stands for an id that came with two conversations. Either could be the one that a call follows.
+/// Stored for an id that came with two conversations, since a reply could belong to either.
 const CONFLICT: &str = "";
 
-/// In memory by default.
-pub struct Histories(Store);
+/// Where conversations are kept between LiteLLM's two calls. The default is this process's memory.
+pub struct Histories(Backend);
 
-enum Store {
+enum Backend {
     Memory(Memory),
     Redis(Box<Redis>),
 }
 
-/// A cache for each key, dropped when that key has been idle.
+/// A cache for each API key, dropped when that key has been idle.
 struct Memory(Cache<Tenant, Cache<String, String>>);
 
 struct Redis {
@@ -40,17 +41,17 @@ struct Redis {
 
 impl Default for Histories {
     fn default() -> Self {
-        Self(Store::Memory(Memory(Cache::builder().time_to_idle(LIFETIME).build())))
+        Self(Backend::Memory(Memory(Cache::builder().time_to_idle(LIFETIME).build())))
     }
 }
 
 impl Histories {
-    /// In Redis 7 or Valkey, for several replicas. It connects when first needed.
+    /// Keeps them in Redis 7 or Valkey, so that replicas can share them. It connects at first use.
     pub fn in_redis(url: &str) -> Result<Self, &'static str> {
         // The client's own error could quote a password.
         let client = redis::Client::open(url)
             .map_err(|_| "it must be like redis://:PASSWORD@HOST:6379/0, or rediss:// for TLS")?;
-        Ok(Self(Store::Redis(Box::new(Redis { client, connection: OnceCell::new() }))))
+        Ok(Self(Backend::Redis(Box::new(Redis { client, connection: OnceCell::new() }))))
     }
 
     pub(crate) async fn keep(
@@ -60,45 +61,42 @@ impl Histories {
         history: String,
     ) -> Result<(), Refusal> {
         match &self.0 {
-            Store::Memory(memory) => {
-                memory.of(caller).entry(key).and_compute_with(|earlier| match earlier {
+            Backend::Memory(memory) => {
+                memory.cache_for(caller).entry(key).and_compute_with(|earlier| match earlier {
                     Some(earlier) if *earlier.value() != history => Op::Put(CONFLICT.into()),
                     _ => Op::Put(history),
                 });
             }
-            Store::Redis(server) => {
+            Backend::Redis(server) => {
                 let set = |value: &str| {
                     redis::cmd("SET").arg(&key).arg(value).arg("EX").arg(LIFETIME.as_secs()).clone()
                 };
-                if server
-                    .ask(set(&history).arg("NX").arg("GET"))
-                    .await?
-                    .is_some_and(|earlier| earlier != history)
-                {
-                    server.ask(&set(CONFLICT)).await?;
+                let earlier = server.query(set(&history).arg("NX").arg("GET")).await?;
+                if earlier.is_some_and(|earlier| earlier != history) {
+                    server.query(&set(CONFLICT)).await?;
                 }
             }
         }
         Ok(())
     }
 
-    /// It stays, since a stream is checked again and again.
+    /// The history is not removed, since LiteLLM checks a streamed reply several times.
     pub(crate) async fn find(&self, caller: Caller, key: &str) -> Result<Option<String>, Refusal> {
         let found = match &self.0 {
-            Store::Memory(memory) => memory.of(caller).get(key),
-            Store::Redis(server) => server.ask(redis::cmd("GET").arg(key)).await?,
+            Backend::Memory(memory) => memory.cache_for(caller).get(key),
+            Backend::Redis(server) => server.query(redis::cmd("GET").arg(key)).await?,
         };
         Ok(found.filter(|history| history != CONFLICT))
     }
 }
 
 impl Memory {
-    fn of(&self, caller: Caller) -> Cache<String, String> {
+    fn cache_for(&self, caller: Caller) -> Cache<String, String> {
         self.0.get_with(caller.tenant, || {
             let weigh = |key: &String, history: &String| {
                 (200 + key.len() + history.len()).try_into().unwrap_or(u32::MAX)
             };
-            let share = (MEMORY_BYTES / caller.keys.max(1) as u64).max(LEAST_SHARE_BYTES);
+            let share = (MEMORY_BYTES / caller.key_count.max(1) as u64).max(MIN_SHARE_BYTES);
             let cache =
                 Cache::builder().eviction_policy(EvictionPolicy::lru()).time_to_live(LIFETIME);
             cache.weigher(weigh).max_capacity(share).build()
@@ -107,14 +105,14 @@ impl Memory {
 }
 
 impl Redis {
-    async fn ask(&self, command: &redis::Cmd) -> Result<Option<String>, Refusal> {
+    async fn query(&self, command: &redis::Cmd) -> Result<Option<String>, Refusal> {
         let Self { client, connection } = self;
-        let unavailable = |error| Refusal::new("unavailable", format!("Redis failed: {error}"));
-        let patience = Some(Duration::from_secs(2));
+        let unavailable = |error| Refusal::new(Code::Unavailable, format!("Redis failed: {error}"));
+        let timeout = Some(Duration::from_secs(2));
         let config = ConnectionManagerConfig::new()
             .set_number_of_retries(1)
-            .set_response_timeout(patience)
-            .set_connection_timeout(patience);
+            .set_response_timeout(timeout)
+            .set_connection_timeout(timeout);
         let connect = || ConnectionManager::new_with_config(client.clone(), config);
         let mut connection =
             connection.get_or_try_init(connect).await.map_err(unavailable)?.clone();

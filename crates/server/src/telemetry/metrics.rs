@@ -1,4 +1,4 @@
-//! What Prometheus scrapes. No label holds anything that a caller chose.
+//! The Prometheus metrics. No label holds anything that a caller chose.
 
 use std::time::Duration;
 
@@ -14,8 +14,8 @@ type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
 
 pub struct Metrics {
     registry: Registry,
-    pub requests: Family<Labels, Counter>,
-    pub reloads: Family<Labels, Counter>,
+    requests: Family<Labels, Counter>,
+    reloads: Family<Labels, Counter>,
     pub ready: Gauge,
     pub kernel_fallback: Gauge,
     pub queued_tokens: Gauge,
@@ -45,7 +45,7 @@ impl Metrics {
         let seconds = || {
             Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 19)))
         };
-        let shares = Histograms::new_with_constructor(|| {
+        let scores = Histograms::new_with_constructor(|| {
             Histogram::new((1..=20).map(|step| f64::from(step) / 20.0))
         });
         let counts = |buckets| Histogram::new(exponential_buckets(1.0, 2.0, buckets));
@@ -78,7 +78,7 @@ impl Metrics {
             tokens: add(to, "tokens", "Tokens of scored requests", Counter::default()),
             cached_tokens: add(to, "cached_tokens", "Those found in the cache", Counter::default()),
             verdicts: add(to, "verdicts", "Verdicts on last steps, by probe", Family::default()),
-            scores: add(to, "score", "Scores of last steps, by probe", shares),
+            scores: add(to, "score", "Scores of last steps, by probe", scores),
             gates: add(to, "gate_decisions", "What the policy decided", Family::default()),
             gates_by_key: add(to, "key_decisions", "Decisions, by key", Family::default()),
             disagreements: add(
@@ -91,7 +91,7 @@ impl Metrics {
         }
     }
 
-    pub fn time(&self, phase: &str, time: Duration) {
+    pub fn time_phase(&self, phase: &str, time: Duration) {
         self.phases.get_or_create(&vec![("phase", phase.into())]).observe(time.as_secs_f64());
     }
 
@@ -100,7 +100,16 @@ impl Metrics {
         self.latencies.get_or_create(&labels).observe(time.as_secs_f64());
     }
 
-    pub fn count_for_key(&self, key: Option<&str>, decision: Permission) {
+    pub fn count_request(&self, route: &str, status: u16) {
+        let labels = vec![("route", route.into()), ("status", status.to_string())];
+        self.requests.get_or_create(&labels).inc();
+    }
+
+    pub fn count_reload(&self, what: &str, outcome: &str) {
+        self.reloads.get_or_create(&vec![("what", what.into()), ("outcome", outcome.into())]).inc();
+    }
+
+    pub fn count_decision_by_key(&self, key: Option<&str>, decision: Permission) {
         let decision = serde_json::json!(decision).as_str().unwrap_or_default().to_owned();
         let labels = vec![("key", key.unwrap_or_default().into()), ("decision", decision)];
         self.gates_by_key.get_or_create(&labels).inc();
@@ -121,10 +130,10 @@ impl Metrics {
         let roles =
             [("deciding", deciding)].into_iter().chain(shadows.iter().map(|each| ("shadow", each)));
         for (role, Assessment { probe, last_step, .. }) in roles {
-            // The encoder writes label values as they are.
+            // The encoder does not escape label values.
             let name = probe.name.replace(|c: char| c.is_control() || "\\\"".contains(c), "_");
-            let (mut labels, verdict) =
-                (vec![("probe", name), ("role", role.into())], last_step.judgement.verdict);
+            let mut labels = vec![("probe", name), ("role", role.into())];
+            let verdict = last_step.judgement.verdict;
             self.scores.get_or_create(&labels).observe(last_step.judgement.score.into());
             if verdict != deciding.last_step.judgement.verdict {
                 self.disagreements.get_or_create(&labels).inc();
@@ -134,8 +143,9 @@ impl Metrics {
         }
     }
 
-    pub fn count_gate(&self, objects: bool, blocks: bool) {
-        let decision = match (objects, blocks) {
+    /// A gate that would block and does not is in report-only mode.
+    pub fn count_gate(&self, would_block: bool, blocks: bool) {
+        let decision = match (would_block, blocks) {
             (_, true) => "block",
             (true, false) => "would_block",
             (false, false) => "allow",

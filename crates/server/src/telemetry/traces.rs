@@ -1,4 +1,4 @@
-//! A span for each request, under the caller's `traceparent`.
+//! An OpenTelemetry span for each request, under the caller's `traceparent`.
 
 use std::collections::HashMap;
 use std::env;
@@ -12,10 +12,10 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracerProvider, Span};
 
-/// Any other is the caller's own text.
+/// Any other method is text that the caller chose, and is kept out of spans.
 const METHODS: [&str; 7] = ["GET", "POST", "HEAD", "OPTIONS", "PUT", "PATCH", "DELETE"];
 
-/// By default spans are sent nowhere, and only give the log its trace ids.
+/// Where spans are exported. By default they are sent nowhere, and only give the log its trace ids.
 pub struct Traces(SdkTracerProvider);
 
 impl Traces {
@@ -32,8 +32,8 @@ impl Traces {
         if is("OTEL_SDK_DISABLED", "true") || is("OTEL_TRACES_EXPORTER", "none") {
             return Ok(Self::default());
         }
-        let whole = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT");
-        match (collector, whole, variable("OTEL_EXPORTER_OTLP_ENDPOINT")) {
+        let traces_url = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT");
+        match (collector, traces_url, variable("OTEL_EXPORTER_OTLP_ENDPOINT")) {
             (Some(base), ..) => Self::exported_to(base),
             (None, Some(url), _) => Self::sent_to(url),
             (None, None, Some(base)) => Self::exported_to(&base),
@@ -57,7 +57,7 @@ impl Traces {
         Ok(Self(provider.build()))
     }
 
-    /// Named and described as the conventions for HTTP servers have it.
+    /// Starts a span that follows OpenTelemetry's semantic conventions for HTTP servers.
     pub(crate) fn start(&self, method: &Method, route: Option<&str>, headers: &HeaderMap) -> Span {
         let header =
             |name: &str| Some((name.to_owned(), headers.get(name)?.to_str().ok()?.to_owned()));
@@ -79,7 +79,7 @@ impl Traces {
     }
 
     pub(crate) fn flush(&self) {
-        // A collector that is away must not hold up the exit.
+        // An unreachable collector is no reason to fail the exit.
         _ = self.0.force_flush();
     }
 }

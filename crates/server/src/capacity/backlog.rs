@@ -1,38 +1,39 @@
-//! The work that has been admitted, so that what cannot finish in time is refused at once.
+//! Load shedding: a request that cannot finish by its deadline is refused before it is queued.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tacit_engine::Estimate;
 
-use crate::refusal::Refusal;
+use crate::refusal::{Code, Refusal};
 
-/// Estimates leave out a guard's passages, and the time to answer.
+/// Estimates are scaled up by this, as they leave out a guard's passages and the time to respond.
 const MARGIN: f64 = 1.25;
 
 /// The time that each admitted request is likely to take.
 #[derive(Default)]
 pub struct Backlog(Mutex<Vec<Duration>>);
 
-/// Given back when it is dropped.
+/// One request's entry in the backlog, which is removed when the booking is dropped.
 pub struct Booking<'a> {
     backlog: &'a Backlog,
     time: Duration,
 }
 
 impl Backlog {
+    /// Adds a request, unless its own work or the wait behind other work would outlast `time_left`.
     pub fn book(&self, estimate: Estimate, time_left: Duration) -> Result<Booking<'_>, Refusal> {
         let left = time_left.as_millis();
-        // Halved, since long passes are faster than the short ones that may have been measured.
+        // The estimate is halved, since long passes are faster than the short ones that may have been measured.
         if estimate.least / 2 > time_left {
             let needed = estimate.likely.as_millis();
             let message = format!(
                 "its new tokens need about {needed} ms, and its deadline leaves {left}; allow longer"
             );
-            return Err(Refusal::new("deadline_exceeded", message));
+            return Err(Refusal::new(Code::DeadlineExceeded, message));
         }
         let mut booked = self.booked();
-        // The shortest work goes first, so none holds a request up for longer than its own length.
+        // The shortest work goes first, so no other request delays this one by more than this one's time.
         let wait: Duration = booked.iter().map(|&other| other.min(estimate.likely)).sum();
         let total = (wait + estimate.likely).mul_f64(MARGIN);
         if !wait.is_zero() && total > time_left {
@@ -40,7 +41,7 @@ impl Backlog {
             let message = format!(
                 "with the queue it needs about {needed} ms, and its deadline leaves {left}; try again soon"
             );
-            return Err(Refusal::new("overloaded", message));
+            return Err(Refusal::new(Code::Overloaded, message));
         }
         booked.push(estimate.likely);
         Ok(Booking { backlog: self, time: estimate.likely })
@@ -64,11 +65,11 @@ impl Drop for Booking<'_> {
 mod tests {
     use super::*;
 
-    fn book(backlog: &Backlog, milliseconds: u64) -> Result<Booking<'_>, &'static str> {
+    fn book(backlog: &Backlog, milliseconds: u64) -> Result<Booking<'_>, Code> {
         let mut estimate = Estimate::default();
         estimate.likely = Duration::from_millis(milliseconds);
         estimate.least = estimate.likely;
-        backlog.book(estimate, Duration::from_secs(5)).map_err(|refusal| refusal.0.code)
+        backlog.book(estimate, Duration::from_secs(5)).map_err(|refusal| refusal.code())
     }
 
     #[test]
@@ -76,7 +77,7 @@ mod tests {
         let backlog = Backlog::default();
         let admitted: Vec<_> = (0..40).filter_map(|_| book(&backlog, 500).ok()).collect();
         assert_eq!(admitted.len(), 8);
-        assert_eq!(book(&backlog, 500).err(), Some("overloaded"));
+        assert_eq!(book(&backlog, 500).err(), Some(Code::Overloaded));
         assert!(book(&backlog, 50).is_ok());
         drop(admitted);
         assert!(book(&backlog, 4900).is_ok());
@@ -84,6 +85,6 @@ mod tests {
 
     #[test]
     fn what_an_idle_service_could_not_finish_is_not_called_overload() {
-        assert_eq!(book(&Backlog::default(), 60_000).err(), Some("deadline_exceeded"));
+        assert_eq!(book(&Backlog::default(), 60_000).err(), Some(Code::DeadlineExceeded));
     }
 }

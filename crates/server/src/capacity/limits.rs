@@ -1,22 +1,25 @@
-//! What the service refuses before it does the costly work.
+//! The bounds that a request is checked against before the costly work.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+/// The bounds on the size, number and time of requests.
 #[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Limits {
+    /// The largest request body.
     pub max_body_bytes: usize,
-    /// Counted as the body's commas and opening brackets.
+    /// The most values in a body, counted as its commas and opening brackets.
     pub max_json_values: usize,
+    /// The most trajectories in one batch.
     pub max_batch: usize,
-    /// Scoring requests being read, queued or run. A batch counts as one.
+    /// The most scoring requests being read, queued or run. A batch counts as one.
     pub max_in_flight: usize,
-    /// The tokens of requests that are queued or running, cached or not.
+    /// The most tokens queued or running, cached or not.
     pub max_queued_tokens: usize,
-    /// From a request's arrival to its answer.
+    /// The longest time from a request's arrival to its answer.
     pub deadline_ms: u64,
-    /// For a client to send its headers, and again for its body.
+    /// The longest that a client may take to send its headers, and again to send its body.
     pub read_timeout_ms: u64,
 }
 

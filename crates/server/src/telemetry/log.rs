@@ -1,7 +1,9 @@
-//! One JSON object a line, on standard error.
+//! The log, which is one JSON object a line on standard error.
+//!
+//! This does not use `tracing-appender`'s writer. If its queue is full at shutdown, that writer prints
+//! to standard output, which blocks the exit when both streams go to one stalled pipe.
 
 use std::io::{self, Write};
-use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, SyncSender};
 use std::thread;
@@ -9,18 +11,27 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use strum::EnumString;
 
-const BACKLOG_LINES: usize = 4096;
+const QUEUED_LINES: usize = 4096;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// How much is logged. Each level includes those before it, and is parsed from its name in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = ParseError, parse_err_fn = unknown_level)]
 pub enum Level {
+    /// Faults of the service, failed reloads, and requests that could not be judged.
     Error,
+    /// Each request and verdict, and each start, reload and shutdown.
     Info,
+    /// Health checks and scrapes of the metrics.
     Debug,
 }
 
-/// A thread of its own does the writing, so a reader that stalls costs lines and not requests.
+/// A log of JSON lines on standard error, at [`Level::Info`] by default.
+///
+/// A background thread does the writing, so a reader that stalls never blocks a request. Lines are
+/// dropped while the queue is full, and the next line that fits counts them in `dropped_lines`.
 pub struct Log {
     level: Level,
     entries: SyncSender<Entry>,
@@ -33,10 +44,11 @@ enum Entry {
 }
 
 impl Log {
+    /// Starts a log of the lines at `level` and the levels before it.
     pub fn new(level: Level) -> Self {
-        let (entries, backlog) = mpsc::sync_channel(BACKLOG_LINES);
+        let (entries, queue) = mpsc::sync_channel(QUEUED_LINES);
         thread::spawn(move || {
-            for entry in backlog {
+            for entry in queue {
                 match entry {
                     Entry::Line(line) => _ = io::stderr().write_all(line.as_bytes()),
                     Entry::Flush(done) => _ = done.send(()),
@@ -46,7 +58,7 @@ impl Log {
         Self { level, entries, dropped: AtomicU64::new(0) }
     }
 
-    /// `fields` is an object, whose nulls are left out.
+    /// Queues a line with the members of the object `fields`, except those that are null.
     pub(crate) fn write(&self, level: Level, message: &str, fields: Value) {
         if level > self.level {
             return;
@@ -67,6 +79,7 @@ impl Log {
         }
     }
 
+    /// Waits up to a second for the queued lines to be written.
     pub(crate) fn flush(&self) {
         let (done, flushed) = mpsc::sync_channel(1);
         if self.entries.try_send(Entry::Flush(done)).is_ok() {
@@ -81,20 +94,13 @@ impl Default for Log {
     }
 }
 
-impl FromStr for Level {
-    type Err = &'static str;
+type ParseError = &'static str;
 
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        match name {
-            "error" => Ok(Self::Error),
-            "info" => Ok(Self::Info),
-            "debug" => Ok(Self::Debug),
-            _ => Err("use error, info or debug"),
-        }
-    }
+fn unknown_level(_: &str) -> ParseError {
+    "use error, info or debug"
 }
 
-/// As much of a caller's id or name as belongs in a line.
-pub fn clipped(text: &str) -> &str {
+/// The first 128 bytes of an id or name that a caller chose, so that no caller can flood the log.
+pub fn clip_for_log(text: &str) -> &str {
     &text[..text.floor_char_boundary(128)]
 }

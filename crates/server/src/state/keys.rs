@@ -1,19 +1,27 @@
-//! Who may call, and whose cache they use.
+//! API keys, which say who may call and whose cache a request uses.
 
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use subtle::{Choice, ConstantTimeEq};
 use tacit_engine::Tenant;
 
-/// Only digests are kept, so that no key can be logged.
+/// The API keys that a service accepts. Only their digests are kept, so that no key can be logged.
 #[derive(Clone, Debug, Default)]
 pub struct Keys(Vec<Key>);
 
 #[derive(Clone, Debug)]
 struct Key {
     tenant: Tenant,
-    /// For logs and metrics.
+    /// What the log and the metrics call this key.
     name: String,
+}
+
+/// The sender of an authorised request.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub tenant: Tenant,
+    /// How many keys share the service, which sets the caller's fair share.
+    pub key_count: usize,
 }
 
 impl Keys {
@@ -41,7 +49,7 @@ impl Keys {
         if self.0.len() == before { Err("it holds no key".into()) } else { Ok(()) }
     }
 
-    /// If so, anyone may call.
+    /// Whether there is no key, in which case anyone may call.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -56,6 +64,7 @@ impl Keys {
         self.0.iter().find(|key| key.tenant == tenant).map(|key| key.name.clone())
     }
 
+    /// The tenant of a request's key, or `None` if it has no valid key. Comparison takes constant time.
     pub(crate) fn tenant(&self, headers: &HeaderMap) -> Option<Tenant> {
         if self.is_empty() {
             return Some(Tenant::default());
