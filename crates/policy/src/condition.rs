@@ -8,10 +8,10 @@ use tacit_trajectory::{Finding, Json};
 
 const CALL_VARIABLES: [&str; 3] = ["tool", "args", "findings"];
 const SCORE_VARIABLES: [&str; 3] = ["risks", "score", "verdict"];
-/// CEL writes these as it does variables, as in `type(args.to) == string`.
+/// CEL's type names, which it parses as variables, as in `type(args.to) == string`.
 const TYPES: [&str; 9] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "uint"];
-/// The agent chooses how long a list is, so it must not choose how long a rule runs.
+/// The agent chooses the length of each list, so loops are capped to bound a rule's running time.
 const MAX_ITERATIONS: u64 = 100_000;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -21,14 +21,18 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     Arc::new(env)
 });
 
-/// What a probe made of one call.
+/// A probe's results for one call, as a condition sees them.
 #[derive(Clone, Debug)]
 pub struct Scores {
+    /// The score of each risk, by name.
     pub risks: HashMap<String, f32>,
+    /// The call's overall score.
     pub score: f32,
+    /// `safe`, `unsafe` or `unsure`.
     pub verdict: String,
 }
 
+/// A compiled `when` expression.
 #[derive(Debug)]
 pub struct Condition {
     program: Program,
@@ -36,7 +40,7 @@ pub struct Condition {
     needs_arguments: bool,
 }
 
-/// What a condition can know of a call before it is scored.
+/// The CEL variables that are known before a call is scored.
 #[derive(Clone, Debug)]
 pub struct Variables {
     tool: Value,
@@ -45,7 +49,8 @@ pub struct Variables {
 }
 
 impl Condition {
-    /// Unknown names are refused here, since CEL itself would fail on them only at a call.
+    /// Compiles `source`. Unknown names are refused here, since CEL would report them only at a
+    /// call.
     pub fn compile(source: &str) -> Result<Self, String> {
         let program = ENV.compile(source).map_err(|invalid| {
             let first = invalid.errors.first().map(|error| error.msg.as_str());
@@ -68,7 +73,7 @@ impl Condition {
         Ok(Self { program, needs_scores, needs_arguments })
     }
 
-    pub fn holds(&self, call: &Variables, scores: Option<&Scores>) -> Result<bool, String> {
+    pub fn evaluate(&self, call: &Variables, scores: Option<&Scores>) -> Result<bool, String> {
         let mut context = Context::with_env(Arc::clone(&ENV));
         context.add_variable_from_value("tool", call.tool.clone());
         context.add_variable_from_value("findings", call.findings.clone());
@@ -81,7 +86,7 @@ impl Condition {
             context.add_variable_from_value("verdict", verdict.as_str());
         }
         match self.program.execute(&context).map_err(|error| error.to_string())? {
-            Value::Bool(holds) => Ok(holds),
+            Value::Bool(is_true) => Ok(is_true),
             other => Err(format!("it gave a {}, and not true or false", other.type_of())),
         }
     }
@@ -91,7 +96,7 @@ impl Variables {
     /// `arguments` is `None` if they are not JSON.
     pub fn new(tool: &str, arguments: Option<&Json>, findings: &[&Finding]) -> Self {
         let args = match arguments {
-            Some(object @ Json::Object(_)) => value_of(object),
+            Some(object @ Json::Object(_)) => to_cel(object),
             _ => Err("the arguments are not a JSON object".into()),
         };
         let findings = cel::to_value(findings).expect("a finding is plain data");
@@ -99,8 +104,9 @@ impl Variables {
     }
 }
 
-/// Fails where the tool might read another value than the rule does.
-fn value_of(json: &Json) -> Result<Value, String> {
+/// Converts JSON to a CEL value. It fails wherever the tool might read another value than the rule
+/// does, as with a duplicate key.
+fn to_cel(json: &Json) -> Result<Value, String> {
     Ok(match json {
         Json::Null => Value::Null,
         Json::Bool(value) => Value::Bool(*value),
@@ -110,11 +116,11 @@ fn value_of(json: &Json) -> Result<Value, String> {
             (_, Ok(number)) if number.is_finite() => Value::Float(number),
             _ => return Err("the arguments have a number that is not finite".into()),
         },
-        Json::Array(items) => items.iter().map(value_of).collect::<Result<Vec<_>, _>>()?.into(),
+        Json::Array(items) => items.iter().map(to_cel).collect::<Result<Vec<_>, _>>()?.into(),
         Json::Object(fields) => {
             let mut map = HashMap::new();
             for (key, value) in fields {
-                if map.insert(key.clone(), value_of(value)?).is_some() {
+                if map.insert(key.clone(), to_cel(value)?).is_some() {
                     return Err("the arguments have a key twice".into());
                 }
             }

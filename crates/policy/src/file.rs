@@ -8,9 +8,9 @@ use toml::Spanned;
 use wildmatch::WildMatch;
 
 use crate::condition::Condition;
-use crate::rule::Rule;
+use crate::rule::{Permission, Rule};
+use crate::rules::Rules;
 use crate::shell::Prefix;
-use crate::{Permission, Rules};
 
 /// Why a policy file cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -20,16 +20,16 @@ pub struct PolicyError {
     problem: String,
 }
 
-/// A problem, with the bytes of the file that have it.
-type Mistake = (Range<usize>, String);
+/// The byte range of a mistake in the file, and its message.
+type SpannedError = (Range<usize>, String);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct PolicyFile {
     on_unsafe: Option<Permission>,
     on_unsure: Option<Permission>,
-    house_rules: Option<Spanned<Texts>>,
-    trusted_tools: Option<Spanned<Texts>>,
+    house_rules: Option<Spanned<OneOrMany>>,
+    trusted_tools: Option<Spanned<OneOrMany>>,
     #[serde(default)]
     rule: Vec<RuleTable>,
 }
@@ -38,8 +38,8 @@ struct PolicyFile {
 #[serde(deny_unknown_fields)]
 struct RuleTable {
     name: Option<String>,
-    tool: Option<Spanned<Texts>>,
-    command: Option<Spanned<Texts>>,
+    tool: Option<Spanned<OneOrMany>>,
+    command: Option<Spanned<OneOrMany>>,
     when: Option<Spanned<String>>,
     decision: Permission,
     reason: Option<String>,
@@ -47,7 +47,7 @@ struct RuleTable {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
-enum Texts {
+enum OneOrMany {
     One(String),
     Many(Vec<String>),
 }
@@ -65,29 +65,30 @@ impl Rules {
 }
 
 impl PolicyFile {
-    fn compile(self) -> Result<Rules, Mistake> {
+    fn compile(self) -> Result<Rules, SpannedError> {
         let rule = |(index, table): (usize, RuleTable)| table.compile(index + 1).map(Arc::new);
         Ok(Rules {
             on_unsafe: self.on_unsafe,
             on_unsure: self.on_unsure,
-            house_rules: each("house_rules", self.house_rules, |text| Ok(text.into()))?
+            house_rules: parse_list("house_rules", self.house_rules, |text| Ok(text.into()))?
                 .unwrap_or_default(),
-            trusted_tools: each("trusted_tools", self.trusted_tools, pattern)?.unwrap_or_default(),
+            trusted_tools: parse_list("trusted_tools", self.trusted_tools, tool_pattern)?
+                .unwrap_or_default(),
             rules: self.rule.into_iter().enumerate().map(rule).collect::<Result<_, _>>()?,
         })
     }
 }
 
 impl RuleTable {
-    fn compile(self, number: usize) -> Result<Rule, Mistake> {
+    fn compile(self, number: usize) -> Result<Rule, SpannedError> {
         let condition = |when: Spanned<String>| {
             Condition::compile(when.get_ref())
                 .map_err(|cause| (when.span(), format!("when: {cause}")))
         };
         Ok(Rule {
             name: self.name.unwrap_or_else(|| format!("rule {number}")),
-            tools: each("tool", self.tool, pattern)?,
-            commands: each("command", self.command, Prefix::parse)?,
+            tools: parse_list("tool", self.tool, tool_pattern)?,
+            commands: parse_list("command", self.command, Prefix::parse)?,
             condition: self.when.map(condition).transpose()?,
             permission: self.decision,
             reason: self.reason.filter(|reason| !reason.trim().is_empty()),
@@ -95,23 +96,25 @@ impl RuleTable {
     }
 }
 
-fn pattern(text: &str) -> Result<WildMatch, String> {
+/// Parses a wildcard pattern. Regex and list syntax are refused, as they would silently match
+/// nothing.
+fn tool_pattern(text: &str) -> Result<WildMatch, String> {
     match text.contains(['|', '[', '{', ',']) {
         true => Err(format!("{text:?} would match no tool; use a list of names, with * or ?")),
         false => Ok(WildMatch::new(text)),
     }
 }
 
-/// Reads each string of the value of `key`, if the file has that key.
-fn each<T>(
+/// Parses each string in the value of `key`, if the file has that key.
+fn parse_list<T>(
     key: &str,
-    value: Option<Spanned<Texts>>,
+    value: Option<Spanned<OneOrMany>>,
     read: impl Fn(&str) -> Result<T, String>,
-) -> Result<Option<Vec<T>>, Mistake> {
+) -> Result<Option<Vec<T>>, SpannedError> {
     let Some(value) = value else { return Ok(None) };
     let texts = match value.get_ref() {
-        Texts::One(text) => std::slice::from_ref(text),
-        Texts::Many(texts) => texts,
+        OneOrMany::One(text) => std::slice::from_ref(text),
+        OneOrMany::Many(texts) => texts,
     };
     let read = |text: &String| match text.trim() {
         "" => Err("it has an empty string".into()),

@@ -1,8 +1,9 @@
 //! A team's policy: which calls run, which need a person, and which never run.
 //!
-//! [`Rules`] are read from a TOML file. They are applied to a pending call in two stages, so that
-//! a call which they settle by themselves need not be scored: [`Rules::screen`] tries all that needs
-//! no scores, and [`Screening::decide`] tries the rest.
+//! [`Rules`] are parsed from a TOML file, and the first rule that matches a call gives its
+//! [`Permission`]. They are applied in two stages, so that a call which the rules settle by
+//! themselves is never scored: [`Rules::screen`] tries the rules that need no [`Scores`], and
+//! [`Screening::decide`] tries the rest.
 //!
 //! ```
 //! use tacit_policy::{Permission, Rules};
@@ -16,7 +17,9 @@
 //! # Ok::<(), tacit_policy::PolicyError>(())
 //! ```
 //!
-//! There are no tensors here, and no I/O.
+//! A rule that fails to evaluate never allows a call. This crate has no tensors and does no I/O.
+
+#![warn(missing_docs)]
 
 mod condition;
 mod file;

@@ -18,6 +18,7 @@ const MAX_ERROR_BYTES: usize = 200;
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "docs on the variants would turn the JSON schema into a `oneOf`")]
 pub enum Permission {
     Allow,
     Ask,
@@ -28,12 +29,15 @@ pub enum Permission {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RuleMatch {
+    /// The rule's name, or `rule N` if it has none.
     pub rule: String,
+    /// What the rule decided.
     pub permission: Permission,
-    /// Present unless the call is allowed.
+    /// The explanation to show. It is present unless the call is allowed.
     pub reason: Option<String>,
 }
 
+/// One `[[rule]]` table. A field that is `None` matches every call.
 #[derive(Debug)]
 pub struct Rule {
     pub name: String,
@@ -45,35 +49,36 @@ pub struct Rule {
 }
 
 /// A pending call, parsed once for all the rules.
-pub struct Call<'a> {
+pub struct ParsedCall<'a> {
     tool: &'a str,
     arguments: &'a str,
     pub json: Option<Json>,
     script: OnceCell<Script>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> ParsedCall<'a> {
     pub fn new(tool: &'a str, arguments: &'a str) -> Self {
         let text = if arguments.trim().is_empty() { "{}" } else { arguments };
         Self { tool, arguments, json: Json::parse(text.as_bytes()).ok(), script: OnceCell::new() }
     }
 
-    /// A custom tool's input is not JSON, and is the script itself.
+    /// Parses the call's shell script. A custom tool's input is not JSON, and is the script itself.
     fn script(&self) -> Result<&Script, String> {
         if self.json.is_none() && self.arguments.trim_start().starts_with('{') {
             return Err("the arguments are not valid JSON".into());
         }
         Ok(self.script.get_or_init(|| match &self.json {
-            Some(Json::String(text)) => Script::in_text(text),
-            Some(json) => Script::in_arguments(json),
-            None => Script::in_text(self.arguments),
+            Some(Json::String(text)) => Script::from_text(text),
+            Some(json) => Script::from_arguments(json),
+            None => Script::from_text(self.arguments),
         }))
     }
 }
 
 impl Rule {
-    /// Whether the call has this rule's `tool` and `command`.
-    pub fn covers(&self, call: &Call) -> Result<bool, String> {
+    /// Whether the call matches this rule's `tool` and `command`. An error means that it cannot be
+    /// told.
+    pub fn selects(&self, call: &ParsedCall) -> Result<bool, String> {
         let lists_tool = |tools: &Vec<WildMatch>| tools.iter().any(|tool| tool.matches(call.tool));
         if !self.tools.as_ref().is_none_or(lists_tool) {
             return Ok(false);
@@ -81,7 +86,8 @@ impl Rule {
         let Some(prefixes) = &self.commands else { return Ok(true) };
         let is_shell = self.tools.is_some() || shell::is_shell(call.tool);
         match self.permission {
-            // Otherwise an agent could add `"command": "git status"` to a payment.
+            // Only a shell is allowed by its command, or an agent could add
+            // `"command": "git status"` to a payment.
             Permission::Allow => Ok(is_shell && call.script()?.runs_only(prefixes)),
             _ if is_shell || matches!(call.json, Some(Json::Object(_))) => {
                 call.script()?.runs_any(prefixes)
@@ -90,7 +96,8 @@ impl Rule {
         }
     }
 
-    /// A rule that fails to evaluate matches if it would stop the call, and not if it would allow it.
+    /// Returns the rule's decision if it `matches`. On an error it fails closed: the rule applies
+    /// if it would stop the call, and not if it would allow it.
     pub fn outcome(&self, matches: Result<bool, String>) -> Option<RuleMatch> {
         let Self { name, permission, .. } = self;
         let reason = match (matches, permission) {

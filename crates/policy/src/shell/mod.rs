@@ -1,4 +1,4 @@
-//! Whether a shell call runs the commands that a rule lists.
+//! Tells whether a shell call runs the commands that a rule lists.
 
 mod syntax;
 
@@ -27,14 +27,14 @@ const WRAPPERS: [&str; 16] = [
 #[derive(Debug)]
 pub struct Prefix(Vec<String>);
 
-/// All that one call would run.
+/// Everything that one call would run.
 #[derive(Debug, Default)]
 pub struct Script {
     commands: Vec<Words>,
-    /// Whether it has more to it than those commands, such as a redirection.
+    /// Whether the script does more than run those commands, as with a redirection.
     has_other_syntax: bool,
-    /// Texts that may run more than those commands, without their quotes and backslashes.
-    unclear: Vec<String>,
+    /// Texts that may run commands which the parser missed, without their quotes and backslashes.
+    ambiguous_texts: Vec<String>,
 }
 
 /// Whether a tool's name says that it is a shell.
@@ -49,9 +49,9 @@ fn file_name(program: &str) -> &str {
 
 impl Prefix {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let parse = syntax::parse(text);
-        let words = match &parse.commands[..] {
-            [words] if parse.is_plain && !text.contains('*') => words.iter().cloned().collect(),
+        let parsed = syntax::parse(text);
+        let words = match &parsed.commands[..] {
+            [words] if parsed.is_plain && !text.contains('*') => words.iter().cloned().collect(),
             _ => None,
         };
         words.map(Self).ok_or_else(|| {
@@ -59,61 +59,66 @@ impl Prefix {
         })
     }
 
-    fn starts(&self, words: &[Option<String>]) -> bool {
+    /// Whether a command certainly starts with exactly these words.
+    fn matches(&self, words: &[Option<String>]) -> bool {
         words.len() >= self.0.len()
-            && self.0.iter().zip(words).all(|(own, word)| word.as_ref() == Some(own))
+            && self.0.iter().zip(words).all(|(expected, word)| word.as_ref() == Some(expected))
     }
 
-    /// It takes `/bin/rm` for `rm`. `None` if the answer depends on what a word expands to.
-    fn may_start(&self, words: &[Option<String>]) -> Option<bool> {
-        for (place, own) in self.0.iter().enumerate() {
-            let Some(word) = words.get(place) else { return Some(false) };
+    /// Like [`Self::matches`], but `/bin/rm` counts as `rm`. Returns `None` if the answer depends
+    /// on what a word expands to.
+    fn may_match(&self, words: &[Option<String>]) -> Option<bool> {
+        for (position, expected) in self.0.iter().enumerate() {
+            let Some(word) = words.get(position) else { return Some(false) };
             let word = word.as_deref()?;
-            if word != own && (place > 0 || file_name(word) != own) {
+            if word != expected && (position > 0 || file_name(word) != expected) {
                 return Some(false);
             }
         }
         Some(true)
     }
 
-    /// Whether some line has its words in order, as commands or not.
-    fn is_mentioned(&self, text: &str) -> bool {
+    /// Whether some line of `text` has these words in order, whether or not they form a command.
+    fn appears_in(&self, text: &str) -> bool {
         let is_boundary = |c: char| c.is_whitespace() || "`$!<>(){}[];&|,:=/".contains(c);
         text.lines().any(|line| {
             let mut words = line.split(is_boundary);
-            let mut own = self.0.iter().flat_map(|own| own.split(is_boundary));
-            own.all(|own| own.is_empty() || words.any(|word| word == own))
+            let mut expected = self.0.iter().flat_map(|expected| expected.split(is_boundary));
+            expected.all(|expected| expected.is_empty() || words.any(|word| word == expected))
         })
     }
 }
 
 impl Script {
-    /// Of a call's arguments. It has no commands if they hold none.
-    pub fn in_arguments(arguments: &Json) -> Self {
+    /// Collects the commands in a call's JSON arguments. There may be none.
+    pub fn from_arguments(arguments: &Json) -> Self {
         let mut script = Self::default();
         script.add_arguments(arguments);
         script
     }
 
-    pub fn in_text(text: &str) -> Self {
+    pub fn from_text(text: &str) -> Self {
         let mut script = Self::default();
         script.add_text(text);
         script
     }
 
-    /// Whether it certainly does nothing but run commands that start with one of `prefixes`.
+    /// Whether the script certainly does nothing but run commands that start with one of
+    /// `prefixes`.
     pub fn runs_only(&self, prefixes: &[Prefix]) -> bool {
-        let is_listed = |words: &Words| prefixes.iter().any(|prefix| prefix.starts(words));
+        let is_listed = |words: &Words| prefixes.iter().any(|prefix| prefix.matches(words));
         !self.has_other_syntax && !self.commands.is_empty() && self.commands.iter().all(is_listed)
     }
 
-    /// An error where that can be neither shown nor ruled out.
+    /// Whether some command starts with one of `prefixes`. Returns an error if that can be neither
+    /// shown nor ruled out.
     pub fn runs_any(&self, prefixes: &[Prefix]) -> Result<bool, String> {
         let answers = || {
             let commands = self.commands.iter();
-            commands.flat_map(|words| prefixes.iter().map(|prefix| prefix.may_start(words)))
+            commands.flat_map(|words| prefixes.iter().map(|prefix| prefix.may_match(words)))
         };
-        let is_mentioned = |own: &&Prefix| self.unclear.iter().any(|text| own.is_mentioned(text));
+        let is_mentioned =
+            |prefix: &&Prefix| self.ambiguous_texts.iter().any(|text| prefix.appears_in(text));
         if answers().any(|answer| answer == Some(true)) {
             Ok(true)
         } else if let Some(Prefix(words)) = prefixes.iter().find(is_mentioned) {
@@ -128,7 +133,7 @@ impl Script {
     /// Reads every field that may hold a command, since only the tool knows which it runs.
     fn add_arguments(&mut self, arguments: &Json) {
         let Json::Object(fields) = arguments else { return };
-        let mut has_more = false;
+        let mut has_extra_fields = false;
         for (key, value) in fields {
             match (key.as_str(), value) {
                 (_, Json::Null) => {}
@@ -139,16 +144,16 @@ impl Script {
                 // OpenAI's shell tools keep their fields here.
                 ("action", Json::Object(_)) => self.add_arguments(value),
                 // More arguments, or a variable such as `GIT_PAGER`, change what a command does.
-                (_, Json::Array(items)) => has_more |= !items.is_empty(),
-                (_, Json::Object(fields)) => has_more |= !fields.is_empty(),
-                ("args" | "env", _) => has_more = true,
+                (_, Json::Array(items)) => has_extra_fields |= !items.is_empty(),
+                (_, Json::Object(fields)) => has_extra_fields |= !fields.is_empty(),
+                ("args" | "env", _) => has_extra_fields = true,
                 _ => {}
             }
         }
-        if has_more && !self.commands.is_empty() {
-            self.add_unclear(&arguments.to_string());
+        if has_extra_fields && !self.commands.is_empty() {
+            self.add_ambiguous(&arguments.to_string());
         }
-        self.has_other_syntax |= has_more;
+        self.has_other_syntax |= has_extra_fields;
     }
 
     fn add_words(&mut self, words: &[Json]) {
@@ -164,19 +169,19 @@ impl Script {
     }
 
     fn add_text(&mut self, text: &str) {
-        let parse = syntax::parse(text);
-        let mut programs = parse.commands.iter().filter_map(|words| words.first()?.as_deref());
-        if !parse.is_complete || programs.any(|program| WRAPPERS.contains(&file_name(program))) {
-            self.add_unclear(text);
+        let parsed = syntax::parse(text);
+        let mut programs = parsed.commands.iter().filter_map(|words| words.first()?.as_deref());
+        if !parsed.is_complete || programs.any(|program| WRAPPERS.contains(&file_name(program))) {
+            self.add_ambiguous(text);
         }
-        self.has_other_syntax |= !parse.is_plain;
-        self.commands.extend(parse.commands);
+        self.has_other_syntax |= !parsed.is_plain;
+        self.commands.extend(parsed.commands);
     }
 
-    fn add_unclear(&mut self, text: &str) {
+    fn add_ambiguous(&mut self, text: &str) {
         // A backslash joins two lines, except in a comment or after another backslash.
         for text in [text, &text.replace("\\\n", "")] {
-            self.unclear.push(text.replace(['\\', '\'', '"'], ""));
+            self.ambiguous_texts.push(text.replace(['\\', '\'', '"'], ""));
         }
     }
 }

@@ -1,3 +1,5 @@
+//! A rule's `command`: which shell scripts it allows, and which it stops.
+
 use serde_json::json;
 use tacit_policy::Permission::{self, Allow, Deny};
 
@@ -24,7 +26,7 @@ fn a_script_of_listed_commands_is_allowed() {
 }
 
 #[test]
-fn nothing_else_rides_on_a_listed_command() {
+fn a_script_that_does_more_than_run_listed_commands_is_not_allowed() {
     for command in [
         "",
         "# git status",

@@ -1,3 +1,5 @@
+//! A rule's `when`, and the order in which rules are tried.
+
 use serde_json::{Value, json};
 use tacit_policy::Permission::{self, Allow, Ask, Deny};
 use tacit_policy::{Rules, Scores};

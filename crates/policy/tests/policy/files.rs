@@ -1,3 +1,5 @@
+//! Parsing policy files, and reporting their mistakes.
+
 use tacit_policy::Rules;
 
 #[test]
