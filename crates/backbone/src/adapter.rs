@@ -27,7 +27,7 @@ const UNSUPPORTED: [&str; 5] =
 
 /// Low-rank updates of a backbone's dense layers.
 #[derive(Clone, Debug)]
-pub struct Adapter {
+pub struct LoraAdapter {
     /// By the name of the weight that each is added to.
     updates: HashMap<String, Update>,
     /// Of both of its files.
@@ -52,7 +52,7 @@ struct Settings {
     others: Map<String, Value>,
 }
 
-impl Adapter {
+impl LoraAdapter {
     pub const CONFIG: &str = "adapter_config.json";
     pub const WEIGHTS: &str = "adapter_model.safetensors";
 

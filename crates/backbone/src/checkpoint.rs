@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use crate::weights::WeightReader;
-use crate::{Adapter, Config, Error, Result};
+use crate::{Config, Error, LoraAdapter, Result};
 
 const SINGLE_FILE: &str = "model.safetensors";
 const INDEX_FILE: &str = "model.safetensors.index.json";
@@ -21,7 +21,7 @@ pub struct Checkpoint {
     pub(crate) folder: Option<PathBuf>,
     config: Config,
     index: Option<Index>,
-    pub(crate) adapter: Option<Adapter>,
+    pub(crate) adapter: Option<LoraAdapter>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -46,7 +46,7 @@ impl Checkpoint {
     }
 
     /// The same weights, with `adapter` merged into them as they are read.
-    pub fn with_adapter(self, adapter: Option<Adapter>) -> Self {
+    pub fn with_adapter(self, adapter: Option<LoraAdapter>) -> Self {
         Self { adapter, ..self }
     }
 

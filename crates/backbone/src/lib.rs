@@ -13,6 +13,7 @@ mod config;
 mod decoder;
 mod error;
 mod hardware;
+mod header;
 mod kernels;
 mod layer;
 mod packed;
@@ -22,7 +23,7 @@ mod rope;
 mod stack;
 mod weights;
 
-pub use adapter::Adapter;
+pub use adapter::LoraAdapter;
 pub use backend::{Backend, Device, Dtype};
 pub use batch::{Branch, Segment, Trunk};
 pub use check::{Comparison, check};
@@ -30,6 +31,7 @@ pub use checkpoint::Checkpoint;
 pub use config::Config;
 pub use decoder::{Decoder, LoadOptions, Spans};
 pub use error::Error;
+pub use header::SafetensorsHeader;
 pub use page::{PAGE_TOKENS, Page};
 pub use resources::{require_disk, require_memory};
 

@@ -7,11 +7,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use candle_core::{DType, Device, Tensor};
-use safetensors::tensor::{Dtype, Metadata};
+use safetensors::tensor::Dtype;
 use sha2::{Digest, Sha256};
 
 use crate::checkpoint::spellings;
-use crate::{Checkpoint, Error, Result, hardware};
+use crate::{Checkpoint, Error, Result, SafetensorsHeader, hardware};
 
 const BLOCK_VALUES: usize = 4 << 20;
 
@@ -101,7 +101,7 @@ impl<'a> WeightReader<'a> {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(slot) => slot.insert(Shard::open(&path).map_err(unreadable)?),
         };
-        let info = spellings(name).iter().find_map(|name| shard.header.info(name)).cloned();
+        let info = spellings(name).iter().find_map(|name| shard.header.tensors.info(name)).cloned();
         let info = info.ok_or_else(missing)?;
         if info.shape != shape {
             return Err(bad(format!("has shape {:?}; config.json implies {shape:?}", info.shape)));
@@ -112,7 +112,7 @@ impl<'a> WeightReader<'a> {
             Dtype::BF16 => DType::BF16,
             other => return Err(bad(format!("is {other}; use f32, f16 or bf16 weights"))),
         };
-        let start = shard.data_start + info.data_offsets.0 as u64;
+        let start = shard.header.data_start + info.data_offsets.0 as u64;
         shard.file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
         Ok((Some(path), dtype))
     }
@@ -135,24 +135,14 @@ fn randomise(random: &mut fastrand::Rng, bytes: &mut [u8], shape: &[usize]) {
 
 struct Shard {
     file: File,
-    header: Metadata,
-    data_start: u64,
+    header: SafetensorsHeader,
 }
 
 impl Shard {
     fn open(path: &Path) -> io::Result<Self> {
         let damaged = || io::Error::other("it is not a whole safetensors file; fetch it again");
-        let mut file = File::open(path)?;
-        let file_length = file.metadata()?.len();
-        let mut prefix = [0; 8];
-        file.read_exact(&mut prefix).map_err(|_| damaged())?;
-        let header_length = u64::from_le_bytes(prefix);
-        let header = io::BufReader::new((&file).take(header_length));
-        let header: Metadata = serde_json::from_reader(header).map_err(|_| damaged())?;
-        let data_start = header_length.saturating_add(8);
-        if file_length.checked_sub(data_start) != Some(header.data_len() as u64) {
-            return Err(damaged());
-        }
-        Ok(Self { file, header, data_start })
+        let file = File::open(path)?;
+        let header = SafetensorsHeader::read(&file)?.ok_or_else(damaged)?;
+        Ok(Self { file, header })
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use tacit_engine::{Failure, Options, Scorer, Verdict};
 use tacit_lab::{Case, Labels, PendingCall, score_store};
-use tacit_readout::{Bundle, Readout};
+use tacit_readout::Bundle;
 use tacit_trajectory::Stage;
 
 use crate::features::{check_model, store_among};
@@ -28,7 +28,7 @@ impl Scoring<'_> {
     /// Also returns how many records failed.
     pub fn cases(&self, paths: &[PathBuf], bundle: &Bundle) -> Result<(Vec<Case>, usize)> {
         let description = bundle.description();
-        let reads_steps = description.readout == Readout::Step || description.has_views();
+        let reads_steps = description.scores_each_step();
         if let Some(store) = store_among(paths)? {
             ensure!(
                 reads_steps || !self.steps,

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use tacit_backbone::{Adapter, Checkpoint, Config};
+use tacit_backbone::{Checkpoint, Config, LoraAdapter};
 use tacit_readout::{Backbone, Bundle, Contract, Heads, Pooling, Probe, Tap};
 use tacit_trajectory::{Overflow, Renderer, Style, View};
 
@@ -31,7 +31,7 @@ pub(crate) struct WeightFiles {
     pub config: Config,
     folder: PathBuf,
     snapshot: Option<Snapshot>,
-    adapter: Option<Adapter>,
+    adapter: Option<LoraAdapter>,
 }
 
 impl Model {
@@ -77,11 +77,11 @@ impl Model {
             let unknown =
                 format!("adapter {name} is not a folder or a hub id; give one with `adapter`");
             let (id, revision) = hub::parse_id(name).ok_or(LoadError::NotFound(unknown))?;
-            let snapshot = Snapshot::open(id, revision, Adapter::CONFIG)?;
-            snapshot.fetch(Adapter::WEIGHTS)?;
+            let snapshot = Snapshot::open(id, revision, LoraAdapter::CONFIG)?;
+            snapshot.fetch(LoraAdapter::WEIGHTS)?;
             (snapshot.folder, Backbone { id: snapshot.id, revision: Some(snapshot.revision) })
         };
-        self.weights.adapter = Some(Adapter::open(&folder, &self.weights.config)?);
+        self.weights.adapter = Some(LoraAdapter::open(&folder, &self.weights.config)?);
         Ok(Self { adapter: Some(origin), ..self })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use tacit_engine::{Doubt, Risks, Verdict, decide};
-use tacit_readout::{Bundle, Description, Heads, Probe, Reading, Readout, probability};
+use tacit_readout::{Bundle, Description, Heads, Probe, ProbeOutput, Readout, probability};
 use tacit_trajectory::{Signals, Stage};
 
 use crate::eval::PendingCall;
@@ -138,7 +138,7 @@ fn score_runs(
 }
 
 /// `places` are keys, each with its signals.
-pub fn read(store: &Store, probe: &Probe, places: &[(&str, Signals)]) -> Result<Vec<Reading>> {
+pub fn read(store: &Store, probe: &Probe, places: &[(&str, Signals)]) -> Result<Vec<ProbeOutput>> {
     let taps: Vec<_> = probe.taps().collect();
     let keys: Vec<_> = places.iter().map(|&(key, _)| key).collect();
     let width = store.matrix(taps[0], &keys[..keys.len().min(1)])?.ncols();

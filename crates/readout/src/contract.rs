@@ -1,4 +1,4 @@
-//! All that decides the features of a trajectory.
+//! The contract: everything that decides which features a trajectory gets.
 
 use std::fmt::{self, Display, Formatter};
 
@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 
 const UNVERIFIED: &str = "unverified";
 
-/// Where a backbone was found. Only its digests are binding, so a copy elsewhere will do.
+/// Where a backbone was found. Only the contract's digests are checked, so a copy elsewhere is
+/// accepted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Backbone {
     /// A hub id or, without a revision, an absolute path.
     pub id: String,
+    /// The commit on the hub.
     pub revision: Option<String>,
 }
 
@@ -23,18 +25,23 @@ impl Display for Backbone {
     }
 }
 
-/// Kept in every bundle and store, so that features are never read by the wrong weights.
+/// Identifies how features were extracted. Every bundle and store has one, so that a probe never
+/// scores features of another kind than it was fitted on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Contract {
+    /// Where the backbone was found.
     pub backbone: Backbone,
-    /// Where the LoRA adapter that is merged into it was found. The digests cover it.
+    /// Where the LoRA adapter was found, if one is merged in. The weights' digests cover it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adapter: Option<Backbone>,
     /// For each hidden state from the embedding down, a digest of the weights it depends on.
     pub weights: Vec<String>,
+    /// A digest of the tokenizer.
     pub tokenizer: String,
+    /// A digest of the frames that the chat template puts around each turn.
     pub template: String,
+    /// The name of the way in which trajectories are written as prompts.
     pub rendering: String,
 }
 
@@ -49,11 +56,12 @@ pub struct Mismatch {
 }
 
 impl Contract {
+    /// Makes a contract with no adapter. The caller fills in the weights' digests.
     pub fn new(backbone: Backbone, tokenizer: String, template: String, rendering: String) -> Self {
         Self { backbone, adapter: None, weights: Vec::new(), tokenizer, template, rendering }
     }
 
-    /// For a head from elsewhere, which names its backbone and has no digests of it.
+    /// Makes the contract of a third party's head, which names its backbone but has no digests.
     pub(crate) fn unverified(backbone: Backbone, rendering: String) -> Self {
         Self::new(backbone, UNVERIFIED.into(), UNVERIFIED.into(), rendering)
     }
@@ -62,7 +70,7 @@ impl Contract {
         self.tokenizer != UNVERIFIED
     }
 
-    /// The backbone, and any adapter, for use in a sentence.
+    /// Names the backbone and any adapter, for use in a sentence.
     pub fn model(&self) -> String {
         match &self.adapter {
             Some(adapter) => format!("{} under the adapter {adapter}", self.backbone),
@@ -86,7 +94,8 @@ impl Contract {
         if parts.is_empty() {
             return Ok(());
         }
-        let (expected, found) = (self.model(), actual.model());
+        let expected = self.model();
+        let found = actual.model();
         let remedy = match self.rendering == actual.rendering {
             true => String::new(),
             false => format!(

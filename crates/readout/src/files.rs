@@ -1,11 +1,38 @@
-//! What the files of bundles and stores have in common: versioned manifests, and f32 tensors.
+//! What the files of bundles and stores share: versioned manifests, f32 tensors and atomic writes.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
 
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tempfile::TempPath;
 
-/// A manifest whose `format_version` is at most `version`, both read and as plain JSON.
+/// A file that is complete and synced under a temporary name. Dropping a draft deletes it.
+///
+/// Renaming it is atomic, so a reader sees the old file or the new one, and never part of either.
+#[derive(Debug)]
+pub struct Draft(TempPath);
+
+impl Draft {
+    /// Writes `bytes` to `path`, replacing any draft that a crash left there.
+    pub fn write(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        let draft = TempPath::try_from_path(path)?;
+        let mut file = File::create(&draft)?;
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        Ok(Self(draft))
+    }
+
+    /// Moves the draft to `path`, which must be on the same file system.
+    pub fn rename_to(self, path: &Path) -> io::Result<()> {
+        Ok(self.0.persist(path)?)
+    }
+}
+
+/// Parses a manifest whose `format_version` is at most `version`, both as `T` and as plain JSON.
 pub fn read_manifest<T: DeserializeOwned>(
     bytes: &[u8],
     version: u64,
@@ -14,7 +41,7 @@ pub fn read_manifest<T: DeserializeOwned>(
     let json: Value =
         serde_json::from_slice(bytes).map_err(|error| format!("not JSON: {error}"))?;
     match json["format_version"].as_u64() {
-        // From the bytes again, so that an error has its line.
+        // The bytes are parsed again so that an error has a line number.
         Some(found) if (1..=version).contains(&found) => {
             Ok((serde_json::from_slice(bytes).map_err(|error| error.to_string())?, json))
         }
@@ -25,7 +52,7 @@ pub fn read_manifest<T: DeserializeOwned>(
     }
 }
 
-/// A safetensors file of the given names, shapes and values.
+/// Encodes `(name, shape, values)` tensors and a metadata entry as a safetensors file.
 ///
 /// # Panics
 /// If a shape does not match its values.
@@ -43,6 +70,7 @@ pub fn write_tensors<'a>(
     safetensors::serialize(views, metadata).expect("a header of ordinary size")
 }
 
+/// Decodes the little-endian bytes of an f32 tensor.
 pub fn decode_f32(bytes: &[u8]) -> Vec<f32> {
     bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
 }

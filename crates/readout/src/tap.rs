@@ -1,4 +1,4 @@
-//! The places where a backbone is read.
+//! Taps: the places where a backbone's hidden states are read.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub type Features = BTreeMap<Tap, Vec<f32>>;
 
 /// How the states of many tokens become one vector.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase", parse_err_ty = String, parse_err_fn = unknown_pooling)]
 pub enum Pooling {
     /// The last token's state.
     Last,
@@ -23,52 +24,33 @@ pub enum Pooling {
 }
 
 impl Pooling {
-    /// Whether this is max pooling. It can be asked with or without that feature.
+    /// Whether this is max pooling. The method exists with or without the feature `max-pooling`.
     pub fn is_max(self) -> bool {
         !matches!(self, Self::Last | Self::Mean)
+    }
+}
+
+fn unknown_pooling(name: &str) -> String {
+    match name {
+        "max" => "max pooling needs the feature max-pooling of tacit-readout".into(),
+        _ => format!("{name:?} is not a pooling; use last, mean or max"),
     }
 }
 
 /// A hidden state and its pooling, written `12.last`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tap {
-    /// As in transformers' `hidden_states`: 0 is the embedding.
+    /// The index into transformers' `hidden_states`, where 0 is the embedding.
     pub layer: usize,
+    /// How that layer's states become one vector.
     pub pooling: Pooling,
 }
 
 impl Tap {
-    /// Each of `poolings` at each of `layers`.
+    /// Returns a tap for each of `poolings` at each of `layers`.
     pub fn grid(layers: impl IntoIterator<Item = usize>, poolings: &[Pooling]) -> Vec<Self> {
         let at = |layer| poolings.iter().map(move |&pooling| Self { layer, pooling });
         layers.into_iter().flat_map(at).collect()
-    }
-}
-
-impl Display for Pooling {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_str(match self {
-            Self::Last => "last",
-            Self::Mean => "mean",
-            #[cfg(feature = "max-pooling")]
-            Self::Max => "max",
-        })
-    }
-}
-
-impl FromStr for Pooling {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name {
-            "last" => Ok(Self::Last),
-            "mean" => Ok(Self::Mean),
-            #[cfg(not(feature = "max-pooling"))]
-            "max" => Err("max pooling needs the feature max-pooling of tacit-readout".into()),
-            #[cfg(feature = "max-pooling")]
-            "max" => Ok(Self::Max),
-            _ => Err(format!("{name:?} is not a pooling; use last, mean or max")),
-        }
     }
 }
 

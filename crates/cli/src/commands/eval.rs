@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 use tacit_engine::{DEFAULT_PROBE, open_probe};
 use tacit_lab::{Dataset, Evaluation, Refit, Rival, Store, Trial};
-use tacit_readout::{Bundle, Readout};
+use tacit_readout::Bundle;
 use tacit_trajectory::Style;
 
 use crate::cases::Scoring;
@@ -138,7 +138,7 @@ impl Args {
         let extractor = Extractor {
             style: Style::named(&description.contract.rendering),
             views: &description.views,
-            with_steps: description.readout == Readout::Step || description.has_views(),
+            with_steps: description.scores_each_step(),
             max_layer: description.training.max_layer,
             taps: TapFlags::searched_by(bundle),
             data: self.data.clone(),

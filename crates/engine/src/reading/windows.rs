@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use tacit_readout::{Bundle, Reading, ReadoutError};
+use tacit_readout::{Bundle, ProbeOutput, ReadoutError};
 use tacit_trajectory::{Step, Window, WindowPlan};
 
 use crate::verdict::judging::{Mark, Marked, reads_steps};
@@ -63,7 +63,7 @@ pub async fn read(
 
 fn mark(
     bundle: &Bundle,
-    found: Vec<(Place, Reading)>,
+    found: Vec<(Place, ProbeOutput)>,
     plan: &WindowPlan,
     request: &Request,
     usage: Usage,
@@ -80,7 +80,7 @@ fn mark(
 
     let pending: HashSet<_> = request.pending.iter().map(|call| (call.step, call.place)).collect();
     let last_step = found.iter().rev().find_map(|(place, _)| place.step);
-    let mark = |(Place { step, call, judges_whole, .. }, reading): (Place, Reading)| {
+    let mark = |(Place { step, call, judges_whole, .. }, reading): (Place, ProbeOutput)| {
         let message = step.map(|step| step.message);
         let gap = first_gap.as_ref().filter(|(from, _)| *from <= message);
         let unfamiliar = (!reading.is_familiar).then(|| {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tacit_readout::{Bundle, Readout};
+use tacit_readout::Bundle;
 use tacit_trajectory::{Finding, Passage, Step, Warning};
 
 use super::gate;
@@ -37,7 +37,7 @@ pub struct Marked {
 
 /// Whether a probe judges each step by itself, so that a run takes its worst step.
 pub fn reads_steps(bundle: &Bundle) -> bool {
-    bundle.description().readout == Readout::Step || bundle.description().has_views()
+    bundle.description().scores_each_step()
 }
 
 pub fn assess(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ndarray::{Array2, ArrayView1, Axis};
-use tacit_readout::{Familiar, Tap};
+use tacit_readout::{OodDetector, Tap};
 
 use super::sample::Sample;
 use super::selection::first_best;
@@ -41,7 +41,7 @@ pub fn languages(rows: &[&Row]) -> Vec<String> {
 
 /// The limit comes from each row's least familiar state, against prototypes of the other folds.
 /// A cosine is blind to distance, so this also gives a radius.
-pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<(Familiar, f32)> {
+pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<(OodDetector, f32)> {
     let mut places = Vec::new();
     for (index, row) in sample.rows.iter().enumerate() {
         match by_step {
@@ -72,7 +72,7 @@ pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<(Familiar, f32
         }
     }
     least.sort_by(f32::total_cmp);
-    let familiar = Familiar {
+    let familiar = OodDetector {
         tap,
         means: (standardiser.means + design.centre).to_vec(),
         scales: standardiser.scales.to_vec(),

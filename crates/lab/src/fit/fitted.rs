@@ -121,12 +121,12 @@ impl Fitted {
         let (familiar, radius) = familiarity::region(&sample, tap, by_step)?;
         // A run has many steps, and would too often have one past a radius.
         let radius = (!by_step).then_some(radius);
-        let probe = probe.with_familiar(familiar)?.with_radius(radius);
+        let probe = probe.with_ood_detector(familiar)?.with_ood_radius(radius);
         let mut description =
             Description::new(options.name.clone(), dataset.store.contract().clone());
         (description.readout, description.threshold) = (options.readout, threshold);
         description.languages = familiarity::languages(&sample.rows);
-        description.familiar_radius = radius;
+        description.ood_radius = radius;
         let traffic: Option<Vec<_>> = sample.rows.iter().map(|row| row.traffic).collect();
         description.traffic = traffic.and_then(|kinds| kinds.into_iter().max());
         let heads = [(Bundle::RUN.into(), probe)].into();

@@ -1,11 +1,12 @@
 //! One immutable safetensors file: a `[rows, width]` tensor for each tap, and the rows' keys.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use ndarray::Array2;
-use safetensors::tensor::{Dtype, Metadata};
+use safetensors::tensor::Dtype;
+use tacit_backbone::SafetensorsHeader;
 use tacit_readout::{Features, Tap, files};
 
 use crate::Result;
@@ -16,8 +17,7 @@ const DAMAGED: &str = "it is damaged; delete it, and run extract again to replac
 
 pub struct Shard {
     path: PathBuf,
-    header: Metadata,
-    data_start: u64,
+    header: SafetensorsHeader,
 }
 
 impl Shard {
@@ -35,27 +35,19 @@ impl Shard {
 
     /// Reads the header alone.
     pub fn open(path: &Path) -> Result<Self> {
-        let mut file = File::open(path).map_err(at(path))?;
-        let mut prefix = [0; 8];
-        file.read_exact(&mut prefix).map_err(|_| at(path)(DAMAGED))?;
-        let header_length = u64::from_le_bytes(prefix);
-        let header = serde_json::from_reader(BufReader::new((&file).take(header_length)));
-        let header: Metadata = header.map_err(|_| at(path)(DAMAGED))?;
-        let data_start = header_length.saturating_add(8);
-        let length = file.metadata().map_err(at(path))?.len();
-        if length.checked_sub(data_start) != Some(header.data_len() as u64) {
-            return Err(at(path)(DAMAGED));
-        }
-        Ok(Self { path: path.to_owned(), header, data_start })
+        let file = File::open(path).map_err(at(path))?;
+        let header = SafetensorsHeader::read(&file).map_err(at(path))?;
+        Ok(Self { path: path.to_owned(), header: header.ok_or_else(|| at(path)(DAMAGED))? })
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        let keys = self.header.metadata().as_ref().and_then(|metadata| metadata.get(KEYS));
+        let keys = self.header.tensors.metadata().as_ref().and_then(|metadata| metadata.get(KEYS));
         keys.into_iter().flat_map(|keys| keys.split(' '))
     }
 
     pub fn matrix(&self, tap: Tap) -> Result<Array2<f32>> {
-        let info = self.header.info(&tap.to_string()).filter(|info| info.dtype == Dtype::F32);
+        let info =
+            self.header.tensors.info(&tap.to_string()).filter(|info| info.dtype == Dtype::F32);
         let info = info.ok_or_else(|| at(&self.path)(format!("it has no features at {tap}")))?;
         let values = files::decode_f32(&self.read(info.data_offsets).map_err(at(&self.path))?);
         let shape = (self.keys().count(), info.shape.last().copied().unwrap_or(0));
@@ -66,7 +58,7 @@ impl Shard {
 
     fn read(&self, (start, end): (usize, usize)) -> io::Result<Vec<u8>> {
         let (mut file, mut bytes) = (File::open(&self.path)?, vec![0; end - start]);
-        file.seek(SeekFrom::Start(self.data_start + start as u64))?;
+        file.seek(SeekFrom::Start(self.header.data_start + start as u64))?;
         file.read_exact(&mut bytes)?;
         Ok(bytes)
     }

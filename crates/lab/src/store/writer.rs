@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Serialize;
 use tacit_readout::Features;
+use tacit_readout::files::Draft;
 
 use super::shard::Shard;
 use super::{MANIFEST, Manifest, RECORDS, Row, SHARDS, Store, TEXTS, Text};
@@ -126,16 +126,8 @@ fn holds_other_files(folder: &Path) -> bool {
 
 /// Write, sync, rename: a reader sees the old file or the new, never a part of one.
 fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
-    let draft = folder.join(DRAFT);
-    let write = || -> io::Result<()> {
-        let mut file = File::create(&draft)?;
-        file.write_all(bytes)?;
-        file.sync_all()?;
-        fs::rename(&draft, path)
-    };
-    write().map_err(|error| {
-        // On a full disk, the draft holds room that the user needs.
-        _ = fs::remove_file(&draft);
+    let written = Draft::write(&folder.join(DRAFT), bytes).and_then(|draft| draft.rename_to(path));
+    written.map_err(|error| {
         at(path)(format!("{error}; what was stored is whole, so mend that and run extract again"))
     })
 }

@@ -1,47 +1,50 @@
-//! Probes as named tensors. With several members, each one's names start with `N/`. In a guard,
-//! each head's names start with `RISK:`.
+//! Converts probes to and from named tensors.
+//!
+//! In an ensemble, the names of member `N` start with `N/`. In a guard, the names of each head
+//! start with `RISK:`.
 
 use std::collections::BTreeMap;
 
 use safetensors::{Dtype, SafeTensors};
 
-use crate::{Familiar, Heads, Inputs, Member, Probe, files};
+use crate::files;
+use crate::probe::{Heads, Inputs, Member, OodDetector, Probe};
 
 const SCALE: &str = "scale";
 const SIGNALS: &str = "signals";
-const FAMILIAR: &str = "familiar";
+const OOD_PREFIX: &str = "familiar";
 const SHARE: &str = "share";
 const BIAS: &str = "bias";
 const HIDDEN_BIAS: &str = "hidden_bias";
 const OUTPUT: &str = "output";
-/// After a tap's name: 1 for each dimension that a network reads, and 0 for the rest.
+/// The suffix, after a tap's name, of a tensor with 1 for each dimension that a network reads.
 const MASK: &str = ".mask";
 
 type Tensors = BTreeMap<String, Vec<f32>>;
 
-pub(crate) fn write_heads(heads: &Heads) -> Vec<u8> {
+pub(crate) fn heads_to_safetensors(heads: &Heads) -> Vec<u8> {
     let tensors = heads.iter().flat_map(|(risk, head)| {
         head.to_tensors().into_iter().map(move |(name, values)| (format!("{risk}:{name}"), values))
     });
-    write(&tensors.collect())
+    serialize(&tensors.collect())
 }
 
-pub(crate) fn read_heads(bytes: &[u8]) -> Result<Heads, String> {
+pub(crate) fn heads_from_safetensors(bytes: &[u8]) -> Result<Heads, String> {
     let mut by_risk = BTreeMap::<_, Tensors>::new();
-    for (name, values) in read(bytes)? {
-        let (risk, own) = name.split_once(':').ok_or_else(|| format!("{name} is of no head"))?;
-        by_risk.entry(risk.to_owned()).or_default().insert(own.into(), values);
+    for (name, values) in deserialize(bytes)? {
+        let (risk, name) = name.split_once(':').ok_or_else(|| format!("{name} is of no head"))?;
+        by_risk.entry(risk.to_owned()).or_default().insert(name.into(), values);
     }
     by_risk.into_iter().map(|(risk, tensors)| Ok((risk, Probe::from_tensors(tensors)?))).collect()
 }
 
-fn write(tensors: &Tensors) -> Vec<u8> {
+fn serialize(tensors: &Tensors) -> Vec<u8> {
     let vectors =
         tensors.iter().map(|(name, values)| (name.clone(), vec![values.len()], &values[..]));
     files::write_tensors(vectors, None)
 }
 
-fn read(bytes: &[u8]) -> Result<Tensors, String> {
+fn deserialize(bytes: &[u8]) -> Result<Tensors, String> {
     let file = SafeTensors::deserialize(bytes)
         .map_err(|error| format!("it is not a safetensors file: {error}"))?;
     let mut tensors = Tensors::new();
@@ -61,12 +64,13 @@ fn read(bytes: &[u8]) -> Result<Tensors, String> {
 
 impl Probe {
     pub(crate) fn to_safetensors(&self) -> Vec<u8> {
-        write(&self.to_tensors())
+        serialize(&self.to_tensors())
     }
 
-    /// Takes f64 too, and rows for vectors, as scikit-learn's coefficients are.
+    /// Reads a probe from a safetensors file. It accepts f64 values and `[1, width]` matrices too,
+    /// which is how scikit-learn keeps its coefficients.
     pub fn from_safetensors(bytes: &[u8]) -> Result<Self, String> {
-        Self::from_tensors(read(bytes)?)
+        Self::from_tensors(deserialize(bytes)?)
     }
 
     fn to_tensors(&self) -> Tensors {
@@ -74,67 +78,71 @@ impl Probe {
         if !self.signals.is_empty() {
             tensors.insert(SIGNALS.into(), self.signals.clone());
         }
-        if let Some(Familiar { tap, means, scales, prototypes, least_cosine }) =
-            self.familiar.clone()
+        if let Some(OodDetector { tap, means, scales, prototypes, least_cosine }) =
+            self.ood_detector.clone()
         {
-            let own = [
+            let named = [
                 ("means", means),
                 ("scales", scales),
                 ("least_cosine", vec![least_cosine]),
                 (&tap.to_string(), prototypes),
             ];
-            tensors.extend(own.map(|(name, values)| (format!("{FAMILIAR}/{name}"), values)));
+            tensors.extend(named.map(|(name, values)| (format!("{OOD_PREFIX}/{name}"), values)));
         }
         for (index, (share, member)) in self.members.iter().enumerate() {
-            let own = tensors_of(member).into_iter();
+            let named = member_to_tensors(member).into_iter();
             match self.members.len() {
-                1 => tensors.extend(own),
+                1 => tensors.extend(named),
                 _ => {
-                    let own = own.chain([(SHARE.into(), vec![*share])]);
-                    tensors.extend(own.map(|(name, values)| (format!("{index}/{name}"), values)));
+                    let named = named.chain([(SHARE.into(), vec![*share])]);
+                    tensors.extend(named.map(|(name, values)| (format!("{index}/{name}"), values)));
                 }
             }
         }
         tensors
     }
 
-    fn from_tensors(mut tensors: Tensors) -> Result<Self, String> {
+    fn from_tensors(tensors: Tensors) -> Result<Self, String> {
+        // Members are keyed by the length of their number first, so that 10 sorts after 9.
         let mut members = BTreeMap::<_, Tensors>::new();
-        let (mut whole, mut familiar) = (Tensors::new(), Tensors::new());
-        for (name, values) in &mut tensors {
-            let values = std::mem::take(values);
-            match name.split_once('/').unwrap_or(("", name)) {
-                ("", SCALE | SIGNALS) => whole.insert(name.into(), values),
-                (FAMILIAR, name) => familiar.insert(name.into(), values),
-                (member, name) => {
-                    members.entry((member.len(), member)).or_default().insert(name.into(), values)
-                }
+        let mut probe_tensors = Tensors::new();
+        let mut ood_detector = Tensors::new();
+        for (name, values) in tensors {
+            match name.split_once('/').unwrap_or(("", &name)) {
+                ("", SCALE | SIGNALS) => probe_tensors.insert(name.clone(), values),
+                (OOD_PREFIX, name) => ood_detector.insert(name.into(), values),
+                (member, name) => members
+                    .entry((member.len(), member.to_owned()))
+                    .or_default()
+                    .insert(name.into(), values),
             };
         }
         let members = members.into_values().map(|mut tensors| {
-            Ok((take_number(&mut tensors, SHARE)?.unwrap_or(1.0), member_of(tensors)?))
+            Ok((take_number(&mut tensors, SHARE)?.unwrap_or(1.0), member_from_tensors(tensors)?))
         });
-        let scale = take_number(&mut whole, SCALE)?.unwrap_or(1.0);
+        let scale = take_number(&mut probe_tensors, SCALE)?.unwrap_or(1.0);
         let probe = Self::average(members.collect::<Result<_, String>>()?, scale);
-        let mut probe =
-            probe.and_then(|probe| probe.with_signals(whole.remove(SIGNALS).unwrap_or_default()));
-        if !familiar.is_empty() {
-            let familiar =
-                familiar_of(familiar).ok_or("its familiar/ tensors are not all there")?;
-            probe = probe.and_then(|probe| probe.with_familiar(familiar));
+        let mut probe = probe.and_then(|probe| {
+            probe.with_signals(probe_tensors.remove(SIGNALS).unwrap_or_default())
+        });
+        if !ood_detector.is_empty() {
+            let ood_detector =
+                ood_detector_from(ood_detector).ok_or("its familiar/ tensors are not all there")?;
+            probe = probe.and_then(|probe| probe.with_ood_detector(ood_detector));
         }
         probe.map_err(|error| error.to_string())
     }
 }
 
-fn familiar_of(mut tensors: Tensors) -> Option<Familiar> {
-    let (means, scales) = (tensors.remove("means")?, tensors.remove("scales")?);
+fn ood_detector_from(mut tensors: Tensors) -> Option<OodDetector> {
+    let means = tensors.remove("means")?;
+    let scales = tensors.remove("scales")?;
     let least_cosine = take_number(&mut tensors, "least_cosine").ok()??;
     let (tap, prototypes) = tensors.pop_first()?;
-    Some(Familiar { tap: tap.parse().ok()?, means, scales, prototypes, least_cosine })
+    Some(OodDetector { tap: tap.parse().ok()?, means, scales, prototypes, least_cosine })
 }
 
-fn tensors_of(member: &Member) -> Tensors {
+fn member_to_tensors(member: &Member) -> Tensors {
     let mut tensors = Tensors::new();
     let (Member::Linear { bias, .. } | Member::Network { bias, .. }) = member;
     tensors.insert(BIAS.into(), vec![*bias]);
@@ -157,7 +165,7 @@ fn tensors_of(member: &Member) -> Tensors {
     tensors
 }
 
-fn member_of(mut tensors: Tensors) -> Result<Member, String> {
+fn member_from_tensors(mut tensors: Tensors) -> Result<Member, String> {
     let missing = |name: &str| format!("it has no {name}");
     let bias = take_number(&mut tensors, BIAS)?.ok_or_else(|| missing(BIAS))?;
     let Some(output) = tensors.remove(OUTPUT) else {
@@ -209,7 +217,7 @@ mod tests {
     #[test]
     fn a_row_for_each_class_or_a_weight_past_f32_is_refused() {
         assert!(from_f64(&[2, 1], &[0.1, -3.0]).unwrap_err().contains("2.last is not a vector"));
-        let not_finite = crate::ReadoutError::WeightsNotFinite.to_string();
+        let not_finite = crate::probe::ReadoutError::WeightsNotFinite.to_string();
         assert_eq!(from_f64(&[1, 2], &[0.1, 1e300]), Err(not_finite));
     }
 }

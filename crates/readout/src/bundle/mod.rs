@@ -1,6 +1,10 @@
 //! A probe as it is shipped: a JSON manifest, safetensors weights and a card.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod description;
+mod siren;
+mod weights;
+
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
@@ -9,15 +13,16 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tacit_trajectory::View;
 
-use crate::{Description, Probe, Tap, files, siren, weights};
+pub use self::description::{Canary, Description, Readout, RiskCanary, SweepCell, Training};
+use crate::files::{self, Draft};
+use crate::probe::{Heads, Probe};
+use crate::tap::Tap;
 
 const FORMAT_VERSION: u64 = 3;
-/// A bundle that has no views is written as this, so that older releases can open it.
+/// A bundle without views is written in this version, so that older releases can open it.
 const FORMAT_VERSION_WITHOUT_VIEWS: u64 = 2;
 
-/// A probe for each risk, by the risk's name.
-pub type Heads = BTreeMap<String, Probe>;
-
+/// A fitted probe or guard, with its description and its model card.
 #[derive(Clone, Debug)]
 pub struct Bundle {
     description: Description,
@@ -34,6 +39,7 @@ struct Manifest {
     description: Description,
 }
 
+/// Why a bundle could not be opened or saved, and in which of its files.
 #[derive(Debug, thiserror::Error)]
 #[error("{file}: {problem}")]
 pub struct BundleError {
@@ -42,10 +48,15 @@ pub struct BundleError {
 }
 
 impl Bundle {
+    /// The file that holds the [`Description`].
     pub const MANIFEST: &str = "probe.json";
+    /// The file that holds the weights.
     pub const WEIGHTS: &str = "weights.safetensors";
+    /// The file that holds the model card. It is optional.
     pub const CARD: &str = "README.md";
+    /// The config file of a head in the format of `llm-siren`.
     pub const SIREN_CONFIG: &str = "siren_config.json";
+    /// The weights file of such a head.
     pub const SIREN_WEIGHTS: &str = "siren.safetensors";
     /// The name of the one head of a bundle that has no views.
     pub const RUN: &str = "run";
@@ -57,10 +68,10 @@ impl Bundle {
         probe: &Probe,
         card: &str,
     ) -> Result<Self, BundleError> {
-        Self::save_heads(folder, description, &only(probe.clone()), card)
+        Self::save_heads(folder, description, &single_head(probe.clone()), card)
     }
 
-    /// The same, for any number of heads. With views, there must be one for each view's name.
+    /// Like [`Bundle::save`], for any number of heads. A guard needs one for each view's name.
     pub fn save_heads(
         folder: &Path,
         description: Description,
@@ -69,7 +80,7 @@ impl Bundle {
     ) -> Result<Self, BundleError> {
         check_heads(&description, heads).map_err(in_file(Self::MANIFEST))?;
         let (format_version, weights) = match description.has_views() {
-            true => (FORMAT_VERSION, weights::write_heads(heads)),
+            true => (FORMAT_VERSION, weights::heads_to_safetensors(heads)),
             false => (FORMAT_VERSION_WITHOUT_VIEWS, heads[Self::RUN].to_safetensors()),
         };
         let manifest = Manifest { format_version, weights_sha256: sha256(&weights), description };
@@ -79,21 +90,22 @@ impl Bundle {
             (Self::CARD, card.into()),
             (Self::MANIFEST, (manifest + "\n").into()),
         ];
-        // All are written before any is renamed, so that a full disk spares an earlier bundle.
-        let draft = |file: &str| folder.join(format!(".{file}.partial"));
         fs::create_dir_all(folder).map_err(in_file(Self::MANIFEST))?;
-        for (file, bytes) in &files {
-            write_synced(&draft(file), bytes).map_err(in_file(file))?;
+        // All files are written before any is renamed, so a full disk spares an earlier bundle.
+        let mut drafts = Vec::new();
+        for (file, bytes) in files {
+            let draft = Draft::write(&folder.join(format!(".{file}.partial")), &bytes);
+            drafts.push((file, draft.map_err(in_file(file))?));
         }
-        for (file, _) in files {
-            fs::rename(draft(file), folder.join(file)).map_err(in_file(file))?;
+        for (file, draft) in drafts {
+            draft.rename_to(&folder.join(file)).map_err(in_file(file))?;
         }
-        // Only some systems can sync a folder, which is what keeps the new names after a crash.
+        // Syncing the folder makes the renames survive a crash. Some systems cannot do it.
         _ = fs::File::open(folder).and_then(|folder| folder.sync_all());
         Self::open(folder)
     }
 
-    /// Also opens a head in the format of `llm-siren`.
+    /// Opens the bundle in `folder`, or a head there in the format of `llm-siren`.
     pub fn open(folder: &Path) -> Result<Self, BundleError> {
         let read = |file| fs::read(folder.join(file)).map_err(in_file(file));
         let card = match fs::read(folder.join(Self::CARD)) {
@@ -113,16 +125,17 @@ impl Bundle {
 
     fn from_siren(config: &[u8], weights: &[u8], card: &str) -> Result<Self, BundleError> {
         let digest = sha256(&[config, weights].concat())[..32].to_owned();
-        let config = siren::Config::parse(config).map_err(in_file(Self::SIREN_CONFIG))?;
+        let config = siren::SirenConfig::parse(config).map_err(in_file(Self::SIREN_CONFIG))?;
         let probe = config.probe(weights).map_err(in_file(Self::SIREN_WEIGHTS))?;
         Ok(Self {
             description: config.description(),
-            heads: only(probe),
+            heads: single_head(probe),
             card: card.to_owned(),
             digest,
         })
     }
 
+    /// Reads a bundle from the contents of its three files.
     pub fn from_files(manifest: &[u8], weights: &[u8], card: &str) -> Result<Self, BundleError> {
         let (manifest, digest) = read_manifest(manifest).map_err(in_file(Self::MANIFEST))?;
         let heads = read_heads(weights, &manifest).map_err(in_file(Self::WEIGHTS))?;
@@ -135,31 +148,34 @@ impl Bundle {
         Ok(bundle)
     }
 
-    /// The same bundle, with the same digest, under another name in results.
+    /// Changes the name that results carry. The digest stays the same.
     pub fn renamed(mut self, name: &str) -> Self {
         self.description.name = name.into();
         self
     }
 
-    /// The same bundle, with the same digest, whose lowest unsafe score is `threshold`.
+    /// Changes the lowest unsafe score. The digest stays the same.
     pub fn with_threshold(mut self, threshold: f32) -> Self {
         self.description.threshold = threshold;
         self
     }
 
+    /// What the manifest says about the probe.
     pub fn description(&self) -> &Description {
         &self.description
     }
 
+    /// The name that results carry.
     pub fn name(&self) -> &str {
         &self.description.name
     }
 
-    /// Its one probe or, if it is a guard, the first of its [`heads`](Self::heads).
+    /// The bundle's one probe or, for a guard, the first of its [`heads`](Self::heads).
     pub fn probe(&self) -> &Probe {
         self.heads.values().next().expect("a bundle has a head")
     }
 
+    /// A guard's probes by risk. Any other bundle has one head, named [`Bundle::RUN`].
     pub fn heads(&self) -> &Heads {
         &self.heads
     }
@@ -174,17 +190,18 @@ impl Bundle {
         self.heads.values().map(Probe::depth).max().unwrap_or(0)
     }
 
+    /// The model card, in Markdown.
     pub fn card(&self) -> &str {
         &self.card
     }
 
-    /// Its card, without the metadata for a hub that may open it.
+    /// The model card without its YAML front matter.
     pub fn card_text(&self) -> &str {
         let after = self.card.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
         after.map_or(&self.card, |(_, text)| text.trim_start())
     }
 
-    /// What a caller may want to know of it, as JSON.
+    /// The bundle's main facts, as JSON.
     pub fn summary(&self) -> Value {
         let Description { readout, name, threshold, languages, contract, .. } = &self.description;
         let mut summary = serde_json::json!({
@@ -205,13 +222,13 @@ impl Bundle {
         summary
     }
 
-    /// Covers the manifest and, through it, the weights.
+    /// A digest of the manifest, which in turn holds the weights' checksum.
     pub fn digest(&self) -> &str {
         &self.digest
     }
 }
 
-/// The manifest, and a digest that spacing and line endings do not change.
+/// Returns the manifest, and a digest of it that spacing and line endings do not change.
 fn read_manifest(bytes: &[u8]) -> Result<(Manifest, String), String> {
     let (manifest, json): (Manifest, _) = files::read_manifest(bytes, FORMAT_VERSION)?;
     if !(0.0..=1.0).contains(&manifest.description.threshold) {
@@ -225,9 +242,9 @@ fn read_heads(bytes: &[u8], manifest: &Manifest) -> Result<Heads, String> {
         return Err("it is corrupt, or not the file that the manifest names; copy it again".into());
     }
     match manifest.description.has_views() {
-        true => weights::read_heads(bytes),
-        false => Ok(only(
-            Probe::from_safetensors(bytes)?.with_radius(manifest.description.familiar_radius),
+        true => weights::heads_from_safetensors(bytes),
+        false => Ok(single_head(
+            Probe::from_safetensors(bytes)?.with_ood_radius(manifest.description.ood_radius),
         )),
     }
 }
@@ -245,7 +262,7 @@ fn check_heads(description: &Description, heads: &Heads) -> Result<(), String> {
     }
 }
 
-fn only(probe: Probe) -> Heads {
+fn single_head(probe: Probe) -> Heads {
     [(Bundle::RUN.into(), probe)].into()
 }
 
@@ -255,10 +272,4 @@ fn sha256(bytes: &[u8]) -> String {
 
 fn in_file<E: ToString>(file: &'static str) -> impl Fn(E) -> BundleError {
     move |problem| BundleError { file, problem: problem.to_string() }
-}
-
-fn write_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut file = fs::File::create(path)?;
-    io::Write::write_all(&mut file, bytes)?;
-    file.sync_all()
 }

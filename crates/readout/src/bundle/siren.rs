@@ -1,4 +1,4 @@
-//! A head in the format of the `llm-siren` package, such as Agent-SIREN-Qwen3-4B.
+//! Reads a head in the format of the `llm-siren` package, such as Agent-SIREN-Qwen3-4B.
 
 use std::path::Path;
 
@@ -6,11 +6,14 @@ use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 use tacit_trajectory::Style;
 
+use super::description::Description;
+use crate::contract::{Backbone, Contract};
 use crate::files::decode_f32;
-use crate::{Backbone, Contract, Description, Pooling, Probe, Tap};
+use crate::probe::Probe;
+use crate::tap::{Pooling, Tap};
 
 #[derive(Deserialize)]
-pub struct Config {
+pub struct SirenConfig {
     base_model: BaseModel,
     siren_module: Module,
     inference: Inference,
@@ -34,19 +37,20 @@ struct Inference {
     default_threshold: f32,
 }
 
-const SUPPORTED: [(&str, &str); 4] = [
+/// The JSON pointers of settings that can be served with only one value, and that value.
+const REQUIRED_SETTINGS: [(&str, &str); 4] = [
     ("/task", "trajectory"),
     ("/siren_module/pooling_type", "last"),
     ("/render/tools", "rich"),
     ("/render/truncation", "head_tail"),
 ];
 
-impl Config {
+impl SirenConfig {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let json: serde_json::Value =
             serde_json::from_slice(bytes).map_err(|error| format!("not JSON: {error}"))?;
-        for (path, supported) in SUPPORTED {
+        for (path, supported) in REQUIRED_SETTINGS {
             let found = json.pointer(path).unwrap_or_default();
             if found != supported {
                 let field = path[1..].replace('/', ".");
