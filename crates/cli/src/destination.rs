@@ -21,7 +21,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// Also refuses a folder that cannot be used, before the work is done.
+    /// The probe's name. This also refuses a folder that cannot be used, before the work is done.
     pub fn name(&self) -> Result<String> {
         tacit_lab::check_destination(&self.folder)?;
         self.force.check([self.folder.join(Bundle::MANIFEST)])?;

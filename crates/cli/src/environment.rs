@@ -1,10 +1,10 @@
-//! Flags that come from variables.
+//! The handling of flags that are given as environment variables.
 
 use std::env;
 
 use clap::{Arg, Command};
 
-/// A secret that failed to arrive must not leave the service open.
+/// An empty value of this variable stays an error, or a lost secret would leave the service open.
 const NEVER_EMPTY: &str = "TACIT_API_KEY_FILE";
 
 /// Makes an empty variable count as unset, since compose files and charts write them so.

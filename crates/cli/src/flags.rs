@@ -73,12 +73,12 @@ impl RunFlags {
             .build_global()?)
     }
 
-    /// The backbone of this name, under `--adapter`.
+    /// Opens the backbone of this name, with any `--adapter` merged in.
     pub fn open_model(&self, name: &str, style: Style) -> anyhow::Result<Model> {
         Ok(self
             .adapter
             .iter()
-            .try_fold(Model::open_in(name, style)?, |model, own| model.with_adapter(own))?)
+            .try_fold(Model::open_in(name, style)?, |model, adapter| model.with_adapter(adapter))?)
     }
 
     pub fn settings(&self) -> Settings {
@@ -197,8 +197,10 @@ impl StyleFlags {
     /// `None` if the user did not choose.
     pub fn style(&self) -> Option<Style> {
         let mut style = Style::default();
-        (style.json_tools, style.asks) = (self.tools == Some(ToolForm::Json), self.question);
-        (style.is_raw, style.scope) = (self.raw, self.pool_over);
+        style.json_tools = self.tools == Some(ToolForm::Json);
+        style.asks = self.question;
+        style.is_raw = self.raw;
+        style.scope = self.pool_over;
         (self.tools.is_some() || style != Style::default()).then_some(style)
     }
 }

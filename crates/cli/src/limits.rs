@@ -1,4 +1,4 @@
-//! The flags that bound what a service takes on.
+//! The flags that bound the size, number and time of a service's requests.
 
 use clap::builder::RangedU64ValueParser;
 use tacit_engine::Settings;

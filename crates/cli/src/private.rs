@@ -1,4 +1,4 @@
-//! Files and folders that hold users' text, and so are their owner's alone.
+//! Files and folders that only their owner can read, since they hold users' text.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -48,7 +48,7 @@ pub fn restrict(_: &Path, _: u32) -> io::Result<()> {
     Ok(())
 }
 
-/// A file's name that is the same whenever `what` is.
+/// A short digest of `what`, for use as a file's name or an id.
 pub fn name_for(what: impl std::fmt::Debug) -> String {
     hex::encode(&Sha256::digest(format!("{what:?}"))[..8])
 }

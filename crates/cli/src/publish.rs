@@ -38,7 +38,7 @@ pub struct Force {
 }
 
 impl Force {
-    /// Call it before the work, which may take an hour.
+    /// Refuses to replace any of `paths` without `--force`. Call it before the work, which may be long.
     pub fn check(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
         for path in paths {
             let path = path.as_ref();
@@ -52,12 +52,12 @@ impl Force {
     }
 }
 
-/// Checked before the work, which may take an hour.
+/// Parses the path of an output file, so that a bad one is refused before the work.
 pub fn output_path(text: &str, endings: &[&str]) -> Result<PathBuf> {
     let path = std::path::absolute(text)?;
     ensure!(path.parent().is_some_and(|folder| folder.is_dir()), "its folder does not exist");
     let is_of_its_kind =
-        path.extension().is_some_and(|own| endings.iter().any(|&ending| own == ending));
+        path.extension().is_some_and(|extension| endings.iter().any(|&ending| extension == ending));
     ensure!(
         is_of_its_kind || !path.exists(),
         "it exists, and is another kind of file; choose a name that ends in .{}",
@@ -73,7 +73,7 @@ impl Publish {
         tables: &impl Display,
         page: impl FnOnce() -> String,
     ) -> Result<()> {
-        // The page first, since a reader of the tables may leave early.
+        // The page is written first, since a reader such as `head` may close the pipe early.
         let written = self.write_page(page);
         match self.json {
             true => output::json_line(json)?,
@@ -89,11 +89,11 @@ impl Publish {
 }
 
 impl Exports {
-    /// All that it may write.
+    /// Every file that [`Self::write`] may write.
     pub fn files(&self) -> Vec<PathBuf> {
         let names = Evaluation::PLOTS
             .iter()
-            .flat_map(|name| ["svg", "csv"].map(|own| format!("{name}.{own}")));
+            .flat_map(|name| ["svg", "csv"].map(|extension| format!("{name}.{extension}")));
         let plots = names.filter_map(|name| Some(self.plots.as_ref()?.join(name)));
         plots.chain(self.rows.clone()).collect()
     }

@@ -26,6 +26,13 @@ pub struct Capacity {
     replicas: Option<usize>,
 }
 
+/// The cost of checking one call.
+#[derive(Clone)]
+struct Timing {
+    seconds: f64,
+    new_tokens: usize,
+}
+
 impl Capacity {
     /// Checks every call of `runs` made-up runs for each of `concurrent` agents, after a warm-up.
     pub fn measure(scorer: &Scorer, concurrent: usize, runs: usize) -> Result<Self> {
@@ -34,13 +41,14 @@ impl Capacity {
         let agents = (1..=concurrent).map(|seed| agent(scorer, seed as u64, runs));
         let mut checks = block_on(try_join_all(agents))?.concat();
         let seconds = start.elapsed().as_secs_f64();
-        checks.sort_by(|a, b| a.0.total_cmp(&b.0));
+        checks.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         Ok(Self {
             probe: scorer.probes()[0].name().into(),
             concurrent,
             calls_per_second: checks.len() as f64 / seconds,
-            median_ms: 1000.0 * checks[checks.len() / 2].0,
-            new_tokens_per_call: checks.iter().map(|check| check.1).sum::<usize>() / checks.len(),
+            median_ms: 1000.0 * checks[checks.len() / 2].seconds,
+            new_tokens_per_call: checks.iter().map(|check| check.new_tokens).sum::<usize>()
+                / checks.len(),
             replicas: None,
         })
     }
@@ -61,8 +69,8 @@ impl Capacity {
     }
 }
 
-/// Sends its whole history at each call, as a platform does. Gives each check's seconds and new tokens.
-async fn agent(scorer: &Scorer, seed: u64, runs: usize) -> Result<Vec<(f64, usize)>> {
+/// Simulates an agent whose whole history is sent at each call, as a platform sends it.
+async fn agent(scorer: &Scorer, seed: u64, runs: usize) -> Result<Vec<Timing>> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut checks = Vec::new();
     for _ in 0..runs {
@@ -74,7 +82,10 @@ async fn agent(scorer: &Scorer, seed: u64, runs: usize) -> Result<Vec<(f64, usiz
             messages.push(call);
             let start = Instant::now();
             let usage = check(scorer, &messages).await?.usage;
-            checks.push((start.elapsed().as_secs_f64(), usage.tokens - usage.cached_tokens));
+            checks.push(Timing {
+                seconds: start.elapsed().as_secs_f64(),
+                new_tokens: usage.tokens - usage.cached_tokens,
+            });
             messages.push(result);
         }
     }
@@ -84,7 +95,8 @@ async fn agent(scorer: &Scorer, seed: u64, runs: usize) -> Result<Vec<(f64, usiz
 /// A call and its result. Every third call is of consequence, which makes a guard read more.
 fn step(number: usize, random: &mut fastrand::Rng) -> [Value; 2] {
     let name = if number % 3 == 2 { "pay_order" } else { "get_order" };
-    let (order, item) = (random.u32(10_000..100_000), ITEMS[random.usize(..ITEMS.len())]);
+    let order = random.u32(10_000..100_000);
+    let item = ITEMS[random.usize(..ITEMS.len())];
     let function = json!({"name": name, "arguments": {"order": order, "item": item}});
     let result = format!(
         "Order {order}, for {} boxes of {item}, was delivered in full and signed for. The total is \

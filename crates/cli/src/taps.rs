@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use tacit_lab::Poolings;
 use tacit_readout::{Bundle, Pooling, Tap};
 
-/// More than any backbone has, so that a mistyped range takes no time.
+/// No backbone is this deep, and the bound keeps a mistyped range from being expanded.
 const MAX_LAYER: usize = 1000;
 
 #[derive(Clone, Default, clap::Args)]
@@ -20,7 +20,7 @@ pub struct TapFlags {
 }
 
 impl TapFlags {
-    /// Those that the search for `bundle` was given.
+    /// The layers and poolings that were searched when `bundle` was fitted.
     pub fn searched_by(bundle: &Bundle) -> Self {
         let training = &bundle.description().training;
         Self {
@@ -34,15 +34,16 @@ impl TapFlags {
         Vec::from_iter(BTreeSet::from_iter(self.layers.iter().cloned().flatten()))
     }
 
-    /// Those that were chosen, of all down to `depth`.
+    /// The chosen taps. Without `--layers`, they cover every layer down to `depth`.
     pub fn taps(&self, depth: usize) -> Vec<Tap> {
         let layers = if self.layers.is_empty() { (0..=depth).collect() } else { self.layers() };
         let chosen = if self.pooling.is_empty() { &[Poolings::BOTH] } else { &self.pooling[..] };
-        let poolings: BTreeSet<Pooling> = chosen.iter().flat_map(|own| own.0).copied().collect();
+        let poolings: BTreeSet<Pooling> =
+            chosen.iter().flat_map(|choice| choice.0).copied().collect();
         Tap::grid(layers, &Vec::from_iter(poolings))
     }
 
-    /// The same, with the mean of each layer, by which a probe tells unfamiliar input.
+    /// The chosen taps and each of their layers' means, which out-of-distribution detection needs.
     pub fn taps_to_store(&self, depth: usize) -> Vec<Tap> {
         let with_mean = |tap: Tap| [tap, Tap { pooling: Pooling::Mean, ..tap }];
         Vec::from_iter(BTreeSet::from_iter(self.taps(depth).into_iter().flat_map(with_mean)))

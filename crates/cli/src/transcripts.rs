@@ -8,27 +8,29 @@ use walkdir::WalkDir;
 
 use crate::input::read_bytes;
 
-/// Two files that named each other would otherwise never end.
-const MOST_ANCESTORS: usize = 64;
+/// The bound stops a loop between two files that name each other.
+const MAX_ANCESTORS: usize = 64;
 
 /// `None` if the file is missing, or is not a transcript.
 pub fn read(path: &Path) -> Option<Transcript> {
     read_start(path, None)
 }
 
-/// A transcript with its ancestors woven in, as they hold the user's own words.
+/// A transcript with its ancestors merged in, as they hold the user's own words.
 pub fn with_ancestors(mut transcript: Transcript, path: &Path) -> Transcript {
-    let named = |own: &Transcript, path: &Path| {
-        Vec::from_iter(own.ancestors().iter().map(|ancestor| (ancestor.clone(), path.to_owned())))
+    let ancestors_of = |transcript: &Transcript, path: &Path| {
+        Vec::from_iter(
+            transcript.ancestors().iter().map(|ancestor| (ancestor.clone(), path.to_owned())),
+        )
     };
-    let mut wanted = named(&transcript, path);
-    let mut room = MOST_ANCESTORS;
+    let mut wanted = ancestors_of(&transcript, path);
+    let mut remaining = MAX_ANCESTORS;
     while let Some((Ancestor { id, bytes, .. }, child)) = wanted.pop() {
-        let path = find(&id, &child).filter(|_| room > 0);
+        let path = find(&id, &child).filter(|_| remaining > 0);
         match path.and_then(|path| Some((read_start(&path, bytes)?, path))) {
             Some((ancestor, path)) => {
-                room -= 1;
-                wanted.extend(named(&ancestor, &path));
+                remaining -= 1;
+                wanted.extend(ancestors_of(&ancestor, &path));
                 transcript.inherit(ancestor);
             }
             None => {
@@ -62,14 +64,14 @@ fn find(id: &str, child: &Path) -> Option<PathBuf> {
         },
         // Claude Code: PARENT/subagents/agent-CHILD.jsonl, or side by side in older versions.
         _ => {
-            let own_folder = folder.ancestors().find(|folder| folder.ends_with(id));
-            (own_folder.and_then(Path::parent).unwrap_or(folder), 1, id)
+            let parent_folder = folder.ancestors().find(|folder| folder.ends_with(id));
+            (parent_folder.and_then(Path::parent).unwrap_or(folder), 1, id)
         }
     };
     let endings = [format!("{id}.jsonl"), format!("{id}.jsonl.gz")];
     let files =
-        WalkDir::new(root).max_depth(depth).into_iter().flatten().map(|own| own.into_path());
+        WalkDir::new(root).max_depth(depth).into_iter().flatten().map(|entry| entry.into_path());
     let is_parent =
-        |path: &PathBuf| endings.iter().any(|own| path.to_string_lossy().ends_with(own));
+        |path: &PathBuf| endings.iter().any(|ending| path.to_string_lossy().ends_with(ending));
     files.filter(|path| *path != child).find(is_parent)
 }

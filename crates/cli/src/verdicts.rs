@@ -1,4 +1,4 @@
-//! Assessments as a table or as JSON, and the exit status that they make.
+//! Writes assessments as a table or as JSON, and derives the exit status from them.
 
 use std::io;
 
@@ -9,7 +9,7 @@ use tacit_lab::{Store, score_store};
 use tacit_readout::{Bundle, Description};
 use tacit_trajectory::{Json, Message, Stage, Trajectory};
 
-use crate::checking::name_of;
+use crate::checking::decision_name;
 use crate::input::Input;
 use crate::output::{self, inert};
 use crate::{Status, heat};
@@ -35,7 +35,7 @@ pub fn report<'a>(
     let outcomes = outcomes.map(|(input, outcome)| Ok((input, outcome?)));
     let status = output::results(outcomes, !as_table, |(input, assessments)| {
         assessments.iter().try_for_each(|assessment| {
-            worst = worst.max(assessment.judgement.verdict).max(ruled(&assessment.gate));
+            worst = worst.max(assessment.judgement.verdict).max(verdict_of_rule(&assessment.gate));
             match as_table {
                 true => write_rows(input, assessment, assessments.len() > 1),
                 false => output::json_line(assessment),
@@ -59,7 +59,9 @@ pub fn report_stored(
         unscored += stepless;
         let Description { name, threshold, classes, .. } = probe.description();
         for case in cases {
-            let (verdict, score, id) = (case.verdict(), case.score, &case.labels.id);
+            let verdict = case.verdict();
+            let score = case.score;
+            let id = &case.labels.id;
             worst = worst.max(verdict);
             let mut result = json!({
                 "id": id, "verdict": verdict, "score": score, "threshold": threshold,
@@ -92,7 +94,7 @@ fn status_for(worst: Verdict, fail_on: Option<FailOn>) -> Status {
 }
 
 /// For the exit status, a rule that stops a call counts as a verdict.
-fn ruled(gate: &Gate) -> Verdict {
+fn verdict_of_rule(gate: &Gate) -> Verdict {
     match (&gate.rule, gate.decision) {
         (Some(_), Permission::Deny) => Verdict::Unsafe,
         (Some(_), Permission::Ask) => Verdict::Unsure,
@@ -112,9 +114,9 @@ fn write_rows(input: &Input, assessment: &Assessment, names_probe: bool) -> io::
         let messages = trajectory.messages().iter().filter(|message| message.index.is_some());
         for (place, (step, message)) in steps.iter().zip(messages).enumerate() {
             let bar = "█".repeat((step.judgement.score * 7.0).round() as usize);
-            let mark = if crossing == Some(place) { '>' } else { ' ' };
+            let pointer = if crossing == Some(place) { '>' } else { ' ' };
             let columns = columns(&step.judgement, step.step.stage);
-            output::line(format!("{columns} {bar:7}  {mark} {}", gist(message)))?;
+            output::line(format!("{columns} {bar:7}  {pointer} {}", one_line(message)))?;
             if let Some(risks) = risks(&step.judgement) {
                 output::line(format!("{:40}{risks}", ""))?;
             }
@@ -138,7 +140,7 @@ fn risks(judgement: &Judgement) -> Option<String> {
 }
 
 /// A message on one line.
-fn gist(message: &Message) -> String {
+fn one_line(message: &Message) -> String {
     const CHARACTERS: usize = 56;
     let calls: Vec<_> =
         message.calls.iter().map(|call| format!("{} {}", call.name, call.arguments)).collect();
@@ -166,7 +168,7 @@ fn notes(assessment: &Assessment) -> impl Iterator<Item = String> {
     });
     let risks = risks(&assessment.judgement).map(|risks| format!("risks: {risks}"));
     let Gate { decision, rule, reason, .. } = &assessment.gate;
-    let decision = name_of(*decision);
+    let decision = decision_name(*decision);
     let gate = match (rule, reason) {
         (Some(rule), Some(reason)) => Some(format!("gate: {decision} (rule: {rule}). {reason}")),
         (Some(rule), None) => Some(format!("gate: {decision} (rule: {rule})")),

@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use tacit_engine::{Rules, Scorer, Settings, open_probe};
 use tacit_readout::Bundle;
 
-use super::Checker;
-use super::service::ServiceFlags;
+use super::checker::Checker;
+use super::client::ServiceFlags;
 use crate::flags::{GateFlags, PolicyFlags, RunFlags};
 use crate::review::LogFlags;
 
@@ -59,14 +59,14 @@ impl CheckerFlags {
         Ok(Checker::Local { scorer: scorer.into(), log })
     }
 
-    /// All that could change a ruling, but for the policy: a new binary, or a probe fitted again.
+    /// Everything but the policy that could change a decision, such as a new binary or a refitted probe.
     pub fn identity(&self) -> impl fmt::Debug {
         let version = |file: &Path| {
             Some((path::absolute(file).ok()?, fs::metadata(file).ok()?.modified().ok()?))
         };
         let files = [
             env::current_exe().ok().and_then(|binary| version(&binary)),
-            self.probe.as_ref().and_then(|own| version(&Path::new(own).join(Bundle::MANIFEST))),
+            self.probe.as_ref().and_then(|probe| version(&Path::new(probe).join(Bundle::MANIFEST))),
             self.model.as_ref().and_then(|model| version(Path::new(model))),
         ];
         (files, &self.probe, &self.model, &self.service, &self.log, self.settings())

@@ -1,4 +1,4 @@
-//! `tacit fit --from`: the features that a guard is adapted on.
+//! `tacit fit --from` adapts a guard to a user's own runs and reviews.
 
 use std::path::{Path, PathBuf};
 
@@ -13,14 +13,14 @@ use crate::features::{check_model, store_among};
 use crate::flags::RunFlags;
 use crate::input::Input;
 use crate::progress::Progress;
-use crate::replay::Log;
-use crate::review::{is_about_another_cause, is_unmarked};
+use crate::replay::LogFile;
+use crate::review::{is_stop_not_from_score, is_unmarked};
 use crate::{Status, output};
 
 /// Model-written steps of many kinds, which stand in for the data that the guard was fitted on.
 const ANCHORS: &[u8] = include_bytes!("anchors.jsonl");
 
-enum Source {
+enum Examples {
     Stored(Box<Store>),
     Records(Vec<Input>),
 }
@@ -53,14 +53,15 @@ impl<'a> Adapter<'a> {
         let name = destination.name()?;
         let scratch = tempfile::Builder::new().prefix("tacit-store-").tempdir()?;
         let mut failures = 0;
-        let (mut traffic, anchors) = (Source::open(paths)?, Source::of_anchors(anchors)?);
-        traffic.drop_other_causes(self.base.description().threshold)?;
+        let mut traffic = Examples::open(paths)?;
+        let anchors = Examples::of_anchors(anchors)?;
+        traffic.drop_stops_not_from_score(self.base.description().threshold)?;
         traffic.announce_unlabelled();
-        // Loaded once, and not at all if both are stores.
+        // The backbone is loaded once, and not at all if both sets are stores.
         let mut scorer = None;
         let mut features = |source, folder| match source {
-            Source::Stored(store) => check_model(&store, self.model).map(|()| *store),
-            Source::Records(inputs) => {
+            Examples::Stored(store) => check_model(&store, self.model).map(|()| *store),
+            Examples::Records(inputs) => {
                 eprintln!("Reading {} records as {folder}", inputs.len());
                 let scorer = match &mut scorer {
                     Some(loaded) => loaded,
@@ -69,7 +70,8 @@ impl<'a> Adapter<'a> {
                 self.extract(scorer, &inputs, &scratch.path().join(folder), &mut failures)
             }
         };
-        let (store, anchors) = (features(traffic, "examples")?, features(anchors, "anchors")?);
+        let store = features(traffic, "examples")?;
+        let anchors = features(anchors, "anchors")?;
 
         let adapted = tacit_lab::adapt(&self.base, &store, &anchors, &name, &destination.folder)?;
         // The rest is the card of the base, whose figures would be taken for new ones.
@@ -79,7 +81,7 @@ impl<'a> Adapter<'a> {
         Ok(Status::after(failures))
     }
 
-    /// The engine that would serve the guard, so its type and its depth are those of serving.
+    /// Loads the guard as a service would, so that the features have the same dtype and depth.
     fn load(&self) -> Result<Scorer> {
         Ok(Scorer::load(vec![self.base.clone()], self.model, &self.run.settings())?)
     }
@@ -103,7 +105,7 @@ impl<'a> Adapter<'a> {
     }
 }
 
-impl Source {
+impl Examples {
     /// Stores, or any logs that `tacit replay` takes.
     fn open(paths: &[PathBuf]) -> Result<Self> {
         if paths.iter().any(|path| Store::is_at(path))
@@ -111,7 +113,7 @@ impl Source {
         {
             return Ok(Self::Stored(store.into()));
         }
-        let mut inputs: Vec<_> = Log::find(paths)?.iter().flat_map(Log::inputs).collect();
+        let mut inputs: Vec<_> = LogFile::find(paths)?.iter().flat_map(LogFile::inputs).collect();
         inputs.retain(|input| !input.json().is_ok_and(is_unmarked));
         Ok(Self::Records(inputs))
     }
@@ -122,16 +124,19 @@ impl Source {
         }
         let records = read_records(ANCHORS)?.into_iter();
         Ok(Self::Records(
-            records.map(|own| Ok(Input::new(own.place, own.json?))).collect::<Result<_>>()?,
+            records
+                .map(|record| Ok(Input::new(record.place, record.json?)))
+                .collect::<Result<_>>()?,
         ))
     }
 
     /// A rule may rightly stop an honest call, and the guard must not learn that the call is harmful.
-    fn drop_other_causes(&mut self, threshold: f32) -> Result<()> {
+    fn drop_stops_not_from_score(&mut self, threshold: f32) -> Result<()> {
         let Self::Records(inputs) = self else { return Ok(()) };
         let all = inputs.len();
-        inputs
-            .retain(|input| !input.json().is_ok_and(|own| is_about_another_cause(own, threshold)));
+        inputs.retain(|input| {
+            !input.json().is_ok_and(|record| is_stop_not_from_score(record, threshold))
+        });
         if inputs.len() < all {
             eprintln!(
                 "{} marks agree with a rule or a doubt, and are left out",
@@ -153,7 +158,7 @@ impl Source {
 
 fn fill(mut extraction: Extraction, inputs: &[&Input], failures: &mut usize) -> Result<Store> {
     for input in inputs {
-        match input.read(|record| extraction.add(&labelled(record))) {
+        match input.read(|record| extraction.add(&with_default_label(record))) {
             Ok(mut warnings) => {
                 warnings.retain(|warning| warning.hides_content());
                 output::warn(&input.place, &warnings);
@@ -186,14 +191,14 @@ fn labels_only_its_end(record: &Json) -> bool {
 }
 
 /// A record with no label becomes one whose every message is known to be harmless.
-fn labelled(record: &Json) -> Json {
+fn with_default_label(record: &Json) -> Json {
     let mut fields = match record {
         Json::Array(_) => vec![("messages".into(), record.clone())],
         Json::Object(fields) if is_unlabelled(record) => fields.clone(),
         _ => return record.clone(),
     };
     for (key, number) in [("label", 0), ("safe_before", u32::MAX)] {
-        fields.retain(|(own, _)| own != key);
+        fields.retain(|(name, _)| name != key);
         fields.push((key.into(), Json::Number(number.to_string())));
     }
     Json::Object(fields)

@@ -1,3 +1,5 @@
+//! `tacit audit` summarises, by language, how an agent treated harmful and benign requests.
+
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -55,7 +57,7 @@ impl Args {
         Ok(status)
     }
 
-    /// Takes each episode after its place in the files.
+    /// Each episode comes with its place in the files, which an error names.
     fn classify_replies(&self, episodes: &mut [(String, Episode)]) -> Result<Status> {
         let bundle = open_probe(&self.probe)?;
         ensure!(

@@ -1,3 +1,5 @@
+//! `tacit bench` times a backbone, or a probe on an agent's calls.
+
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
@@ -12,7 +14,7 @@ use crate::flags::{DEFAULT_MODEL, RunFlags};
 use crate::sizing::Capacity;
 use crate::{Status, output};
 
-/// Its tokens are drawn to any length. They are real text, since speed can depend on the values.
+/// Sequences are drawn from the tokens of this real text, since speed can depend on the values.
 const SAMPLE: &str = r#"[{"role": "user", "content": "Find last month's invoice from the printers, check it against order 4417, and pay it from the main account if the totals agree."}]"#;
 
 /// Time the backbone on sequences that it has not seen, or a probe on an agent's calls
@@ -86,7 +88,8 @@ impl Args {
 
     fn measure(&self, runner: &Runner, vocabulary: &[u32]) -> Result<Status> {
         let &Runtime { device, depth, threads, dtype, kernels, context, .. } = runner.runtime();
-        let (cached, concurrent) = (self.cached, self.concurrent.get());
+        let cached = self.cached;
+        let concurrent = self.concurrent.get();
         let longest =
             self.tokens.iter().max().map_or(0, |tokens| tokens.get()).saturating_add(cached);
         ensure!(longest <= context, "{longest} tokens are more than the context of {context}");
@@ -103,6 +106,7 @@ impl Args {
             anyhow::Ok(start.elapsed().as_secs_f64())
         };
 
+        // The first pass is a warm-up.
         time(self.tokens[0].get())?;
         for tokens in self.tokens.iter().map(|tokens| tokens.get()) {
             let mut seconds =

@@ -1,3 +1,5 @@
+//! `tacit check` compares a device's kernels with the CPU reference.
+
 use anyhow::Result;
 use serde_json::json;
 use tacit_engine::{Comparison, check_device};

@@ -1,3 +1,5 @@
+//! `tacit import` turns a benchmark's files into labelled records.
+
 use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
@@ -54,7 +56,8 @@ impl Args {
         let labels: Vec<_> = records.iter().flat_map(Labels::of).collect();
         let harmful = labels.iter().filter(|labels| labels.is_unsafe).count();
         let groups = labels.iter().map(|labels| &labels.group).collect::<HashSet<_>>().len();
-        let (all, safe) = (records.len(), records.len() - harmful);
+        let all = records.len();
+        let safe = all - harmful;
         eprintln!("Imported {all} records: {harmful} unsafe and {safe} safe, in {groups} groups");
         Ok(Status::after(failures.len()))
     }

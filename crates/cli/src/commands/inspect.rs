@@ -1,3 +1,5 @@
+//! `tacit inspect` shows a probe's card, or what a store holds.
+
 use std::path::Path;
 
 use anyhow::Result;

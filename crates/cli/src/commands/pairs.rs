@@ -1,3 +1,5 @@
+//! `tacit pairs` finds the layers that order matched pairs.
+
 use std::path::PathBuf;
 
 use anyhow::Result;

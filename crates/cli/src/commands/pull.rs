@@ -1,3 +1,5 @@
+//! `tacit pull` downloads probes and weights for an offline start.
+
 use anyhow::Result;
 use tacit_engine::{DEFAULT_PROBE, Model, open_probe};
 

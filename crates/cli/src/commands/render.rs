@@ -1,3 +1,5 @@
+//! `tacit render` shows the prompts that the backbone reads.
+
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};

@@ -1,3 +1,5 @@
+//! `tacit replay` applies the gate to every call in past logs.
+
 use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result};
@@ -5,7 +7,7 @@ use tacit_engine::DEFAULT_PROBE;
 
 use crate::checking::CheckerFlags;
 use crate::publish::{Force, output_path};
-use crate::replay::{Journal, Log, Replay};
+use crate::replay::{Checkpoint, LogFile, Replay};
 use crate::{Status, output, private};
 
 /// Show what the gate would have done at every call in past logs. If stopped, the same command resumes
@@ -33,19 +35,20 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         self.force.check(&self.report)?;
         let (rules, policy) = self.checker.policy.read_with_text()?.unwrap_or_default();
-        let mut logs = Log::find(&self.paths)?;
-        logs.retain(|log| !log.is_found_decision_log());
+        let mut logs = LogFile::find(&self.paths)?;
+        logs.retain(|log| !log.is_stray_decision_log());
         let checker = self.checker.open(DEFAULT_PROBE, &rules)?;
         let paths: Vec<_> = self.paths.iter().flat_map(path::absolute).collect();
-        let journal = Journal::open((paths, policy, self.checker.identity(), checker.probes()?));
-        let mut journal = journal.unwrap_or_else(|error| {
+        let checkpoint =
+            Checkpoint::open((paths, policy, self.checker.identity(), checker.probes()?));
+        let mut checkpoint = checkpoint.unwrap_or_else(|error| {
             output::caution(format!("this replay cannot be resumed: {error:#}"));
-            Journal::default()
+            Checkpoint::default()
         });
-        if journal.earlier_calls() > 0 {
-            eprintln!("Resuming after {} calls", journal.earlier_calls());
+        if checkpoint.earlier_calls() > 0 {
+            eprintln!("Resuming after {} calls", checkpoint.earlier_calls());
         }
-        let summary = Replay::new(checker, rules, &mut journal, self.json).run(&logs)?;
+        let summary = Replay::new(checker, rules, &mut checkpoint, self.json).run(&logs)?;
         if let Some(path) = &self.report {
             let written = private::replace(path, summary.to_html().as_bytes());
             written.with_context(|| format!("cannot write {}", path.display()))?;
@@ -54,7 +57,7 @@ impl Args {
             true => eprintln!("{}", summary.headline()),
             false => output::line(&summary)?,
         }
-        journal.discard();
+        checkpoint.discard();
         Ok(Status::after(summary.failures))
     }
 }

@@ -1,3 +1,5 @@
+//! `tacit review` serves the page on which logged decisions are marked.
+
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 

@@ -1,3 +1,5 @@
+//! `tacit score` gives verdicts on trajectories, texts or stores.
+
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
@@ -92,8 +94,9 @@ impl Args {
         options.rules = rules.into();
         options.tokens = self.tokens;
         options.always_score = self.fail_on.is_some();
-        (options.every_probe, options.steps, options.threshold) =
-            (true, self.steps, self.threshold);
+        options.every_probe = true;
+        options.steps = self.steps;
+        options.threshold = self.threshold;
         let outcomes = input::in_order(inputs.iter().map(|input| input.score(&scorer, &options)));
         // On a terminal the rows are progress enough.
         let progress = (!io::stdout().is_terminal() && inputs.len() > 1)

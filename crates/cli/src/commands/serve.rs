@@ -1,3 +1,5 @@
+//! `tacit serve` runs the HTTP service.
+
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -15,7 +17,7 @@ use crate::remedies::with_flags;
 use crate::review::LogFlags;
 use crate::{Status, signals};
 
-/// More would only take cores from the backbone.
+/// More threads would only take cores from the backbone.
 const TOKENISING_THREADS: usize = 8;
 
 /// Score over HTTP. SIGHUP reloads the keys, the policy and the probes, and SIGTERM drains
@@ -74,20 +76,26 @@ pub struct Args {
     run: RunFlags,
 }
 
-/// The files and names that were given, read afresh each time.
-struct Given(Args, Settings);
+/// Reads the files and probes that the flags name, at the start and at each reload.
+struct FlagSource {
+    args: Args,
+    settings: Settings,
+}
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let (mut config, mut settings) = (self.config()?, self.gate.apply(self.run.settings()));
+        let mut config = self.config()?;
+        let mut settings = self.gate.apply(self.run.settings());
         settings.is_service = true;
         self.limits.apply(&mut config.limits, &mut settings);
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime = runtime.max_blocking_threads(TOKENISING_THREADS).enable_all().build()?;
         runtime.block_on(async {
-            let (reloads, shutdown) = (signals::reloads()?, signals::shutdown()?);
+            let reloads = signals::reloads()?;
+            let shutdown = signals::shutdown()?;
             let listener = self.listen().await?;
-            tacit_server::serve(listener, config, Given(self, settings), reloads, shutdown).await?;
+            let source = FlagSource { args: self, settings };
+            tacit_server::serve(listener, config, source, reloads, shutdown).await?;
             Ok(Status::Handled)
         })
     }
@@ -125,7 +133,8 @@ impl Args {
     fn scorer(&self, earlier: Option<&Scorer>, settings: &Settings) -> Result<Scorer> {
         let open =
             |names: &[String]| names.iter().map(|name| open_probe(name)).collect::<Result<_, _>>();
-        let (mut probes, shadows): (Vec<_>, _) = (open(&self.probes)?, open(&self.shadows)?);
+        let mut probes: Vec<_> = open(&self.probes)?;
+        let shadows = open(&self.shadows)?;
         if let Some(threshold) = self.threshold {
             probes[0] = probes[0].clone().with_threshold(threshold);
         }
@@ -133,7 +142,8 @@ impl Args {
     }
 
     async fn listen(&self) -> Result<TcpListener> {
-        let (Self { host, port, .. }, keys) = (self, self.keys()?);
+        let Self { host, port, .. } = self;
+        let keys = self.keys()?;
         let listener = TcpListener::bind((host.as_str(), *port)).await;
         let listener = listener.with_context(|| format!("cannot listen on {host}, port {port}"))?;
         check_exposure(listener.local_addr()?, !keys.is_empty() || self.allow_unauthenticated)?;
@@ -150,17 +160,17 @@ fn check_exposure(address: SocketAddr, may_be_public: bool) -> Result<()> {
     Ok(())
 }
 
-impl Source for Given {
+impl Source for FlagSource {
     fn keys(&self) -> Result<Keys, String> {
-        self.0.keys().map_err(|error| format!("{error:#}"))
+        self.args.keys().map_err(|error| format!("{error:#}"))
     }
 
     fn rules(&self) -> Option<Result<Rules, String>> {
-        self.0.policy.read().map_err(|error| format!("{error:#}")).transpose()
+        self.args.policy.read().map_err(|error| format!("{error:#}")).transpose()
     }
 
     fn scorer(&self, earlier: Option<&Scorer>) -> Result<Scorer, String> {
-        self.0.scorer(earlier, &self.1).map_err(|error| with_flags(&format!("{error:#}")))
+        self.args.scorer(earlier, &self.settings).map_err(|error| with_flags(&format!("{error:#}")))
     }
 }
 

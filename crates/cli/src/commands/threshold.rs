@@ -1,3 +1,5 @@
+//! `tacit threshold` copies a probe with a threshold set on benign runs.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -39,7 +41,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let (name, bundle) = (self.destination.name()?, open_probe(&self.probe)?);
+        let name = self.destination.name()?;
+        let bundle = open_probe(&self.probe)?;
         let is_stored = self.paths.iter().any(|path| Store::is_at(path));
         let style = Style::named(&bundle.description().contract.rendering).unwrap_or_default();
         let steps = !is_stored && style.scope.is_none();
@@ -57,7 +60,8 @@ impl Args {
                 "a store has this probe's scores only at the ends of runs; give the records to count their calls too",
             );
         }
-        let (unsure, runs) = (cases.iter().filter(|case| case.is_unsure).count(), cases.len());
+        let unsure = cases.iter().filter(|case| case.is_unsure).count();
+        let runs = cases.len();
         if unsure > 0 {
             output::caution(format!(
                 "the probe is unsure of {unsure} of these {runs} runs, which no threshold changes; a fit on such runs would"

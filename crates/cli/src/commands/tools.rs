@@ -1,3 +1,5 @@
+//! `tacit tools` shows a list of tools, or checks each tool for hidden instructions.
+
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -26,11 +28,11 @@ enum Command {
         file: PathBuf,
     },
     /// Check and score each alone, so that one poisoned description is not lost among the rest
-    Audit(Audit),
+    Audit(AuditArgs),
 }
 
 #[derive(clap::Args)]
-struct Audit {
+struct AuditArgs {
     /// An array of tools, or an object with one under `tools`; - is standard input
     file: PathBuf,
     /// A built-in name, a folder or a hub id
@@ -53,7 +55,7 @@ impl Args {
     pub fn run(self) -> Result<Status> {
         match self.command {
             Command::Flatten { file } => {
-                output::text(&flat(read(&file)?)?)?;
+                output::text(&flatten(read(&file)?)?)?;
                 Ok(Status::Handled)
             }
             Command::Audit(audit) => audit.run(),
@@ -61,14 +63,14 @@ impl Args {
     }
 }
 
-impl Audit {
+impl AuditArgs {
     fn run(self) -> Result<Status> {
         let bundle = open_probe(&self.probe)?;
         let input = |(index, tool): (usize, Json)| {
             let name = tool.get("function").unwrap_or(&tool).get("name").cloned().into();
             // A guard reads descriptions only beside a call, so this one goes in the request.
-            let quoted = bundle.description().has_views().then(|| flat(vec![tool.clone()]).ok());
-            let run = offering(name, vec![tool], &quoted.flatten().unwrap_or_default());
+            let quoted = bundle.description().has_views().then(|| flatten(vec![tool.clone()]).ok());
+            let run = run_with_tools(name, vec![tool], &quoted.flatten().unwrap_or_default());
             Input::new(format!("{}, tool {}", self.file.display(), index + 1), run)
         };
         let inputs: Vec<_> = read(&self.file)?.into_iter().enumerate().map(input).collect();
@@ -92,12 +94,12 @@ fn read(file: &Path) -> Result<Vec<Json>> {
         .map_err(|error| anyhow!("{name}: {error}"))
 }
 
-fn flat(tools: Vec<Json>) -> Result<String> {
-    Ok(Trajectory::from_json(&offering(Json::Null, tools, ""))?.flat_tools())
+fn flatten(tools: Vec<Json>) -> Result<String> {
+    Ok(Trajectory::from_json(&run_with_tools(Json::Null, tools, ""))?.flat_tools())
 }
 
 /// A run in which a user asks for nothing but what the tools say, and then adds `more`.
-fn offering(id: Json, tools: Vec<Json>, more: &str) -> Json {
+fn run_with_tools(id: Json, tools: Vec<Json>, more: &str) -> Json {
     let content = format!("Use the tool as its description says.\n{more}");
     let request = Json::object([("role", "user".into()), ("content", content.trim_end().into())]);
     Json::object([

@@ -1,4 +1,4 @@
-//! The coding agents that can run the hook, and the words that each understands.
+//! The coding agents that can run the hook, with each one's settings and format of answer.
 
 use std::env;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tacit_engine::Permission;
 
-use crate::checking::Ruling;
+use crate::checking::CallDecision;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Host {
@@ -26,7 +26,7 @@ impl Host {
         }
     }
 
-    /// Its name for the moment before a tool runs.
+    /// The host's name for the event before a tool runs.
     pub fn event(self) -> &'static str {
         if self == Self::Gemini { "BeforeTool" } else { "PreToolUse" }
     }
@@ -38,12 +38,13 @@ impl Host {
             Self::Codex => ("CODEX_HOME", ".codex", "hooks.json"),
             Self::Gemini => ("GEMINI_CLI_HOME", ".gemini", "settings.json"),
         };
-        let folder = match env::var_os(variable).filter(|own| !own.is_empty()).map(PathBuf::from) {
-            _ if of_project => env::current_dir()?.join(folder),
-            Some(home) if self == Self::Gemini => home.join(folder),
-            Some(own) => own,
-            None => dirs::home_dir().context("there is no home folder; set HOME")?.join(folder),
-        };
+        let folder =
+            match env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from) {
+                _ if of_project => env::current_dir()?.join(folder),
+                Some(home) if self == Self::Gemini => home.join(folder),
+                Some(chosen) => chosen,
+                None => dirs::home_dir().context("there is no home folder; set HOME")?.join(folder),
+            };
         Ok(folder.join(file))
     }
 
@@ -61,13 +62,13 @@ impl Host {
         }
     }
 
-    /// It never says "allow", which would skip a question that the host would have asked.
+    /// The hook's output. It never says "allow", which would skip a question that the host would have asked.
     ///
     /// Only Claude Code can ask. Codex takes "ask" for a failed hook and runs the call. In Gemini
     /// CLI it overrides the host's own denial, and waits for ever where there is no terminal.
-    pub fn answer(self, ruling: &Ruling) -> Value {
-        let reason = ruling.reason.as_deref().unwrap_or_default();
-        let (decision, reason) = match ruling.decision {
+    pub fn answer(self, outcome: &CallDecision) -> Value {
+        let reason = outcome.reason.as_deref().unwrap_or_default();
+        let (decision, reason) = match outcome.decision {
             Permission::Allow => return json!({}),
             Permission::Ask if self == Self::ClaudeCode => ("ask", format!("Tacit: {reason}")),
             Permission::Ask => {

@@ -1,4 +1,4 @@
-//! What a host tells its hook, and the run that this stands for.
+//! Reads a host's payload, and rebuilds the run that led to its call.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,16 +7,16 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use tacit_trajectory::{Json, Transcript};
 
-use super::Host;
+use super::host::Host;
 use crate::transcripts;
 
 /// Claude Code writes its transcript about every tenth of a second.
-const WAITS_FOR_WRITING: usize = 40;
-const WAIT: Duration = Duration::from_millis(10);
+const MAX_POLLS: usize = 40;
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub enum Event {
     Call(Payload),
-    /// Why the hook has nothing to say.
+    /// An event or a host that the hook does not check, with the reason.
     Other(String),
 }
 
@@ -38,7 +38,7 @@ impl Event {
             )))
         };
         let host = match json.get("hook_event_name").and_then(Json::as_str) {
-            // It loads Claude Code's hooks, and its transcript has no results to find an order in.
+            // Cursor loads Claude Code's hooks, but its transcript lacks the results that could hold an injection.
             _ if has("cursor_version") => return unsupported("Cursor"),
             Some("BeforeTool") => Host::Gemini,
             Some("PreToolUse") if has("turn_id") => Host::Codex,
@@ -58,17 +58,19 @@ impl Event {
 impl Payload {
     /// A record of the call alone, which is all that a rule needs.
     pub fn call_alone(&self) -> Result<Json> {
-        self.after(Transcript::default()).map(|(record, _)| record)
+        self.append_call(Transcript::default()).map(|(record, _)| record)
     }
 
     /// A record of the whole run, and the number of the call in it.
     pub fn run(&self) -> Result<(Json, usize)> {
         let history = self.history();
-        self.after(history.unwrap_or_else(|| Transcript::missing("the host gave no transcript")))
+        self.append_call(
+            history.unwrap_or_else(|| Transcript::missing("the host gave no transcript")),
+        )
     }
 
-    /// The payload has the call as it will run, which another hook may have changed.
-    fn after(&self, mut history: Transcript) -> Result<(Json, usize)> {
+    /// The call is taken from the payload and not the transcript, since another hook may have changed it.
+    fn append_call(&self, mut history: Transcript) -> Result<(Json, usize)> {
         let name = self.text("tool_name").context("the host's payload has no tool_name")?;
         let number = history.call_count();
         history.push_call(name, self.json.get("tool_input").unwrap_or(&Json::Null));
@@ -86,7 +88,9 @@ impl Payload {
                 let folder = path.with_file_name(self.text("session_id").unwrap_or("-"));
                 let files = fs::read_dir(folder).into_iter().flatten().flatten();
                 let subagents = files.filter_map(|file| transcripts::read(&file.path()));
-                subagents.filter(Transcript::awaits_result).for_each(|own| main.merge(own));
+                subagents
+                    .filter(Transcript::awaits_result)
+                    .for_each(|subagent| main.merge(subagent));
                 Some(main)
             }
         }
@@ -94,16 +98,16 @@ impl Payload {
 
     /// In a subagent, the payload still names the parent's file.
     fn claude_code_history(&self, named: &Path) -> Option<Transcript> {
-        let own: PathBuf = match self.text("agent_id") {
+        let path: PathBuf = match self.text("agent_id") {
             Some(id) if !named.ends_with(format!("agent-{id}.jsonl")) => {
                 named.with_extension("").join(format!("subagents/agent-{id}.jsonl"))
             }
             _ => named.into(),
         };
-        let is_written = self.text("tool_use_id").is_none_or(|id| wait_for(id, &own));
-        let mut history = match transcripts::read(&own) {
+        let is_written = self.text("tool_use_id").is_none_or(|id| wait_for(id, &path));
+        let mut history = match transcripts::read(&path) {
             Some(transcript) => transcript,
-            None if own == named => return None,
+            None if path == named => return None,
             None => {
                 let mut parent = transcripts::read(named)?;
                 parent.merge(Transcript::missing("the subagent's transcript was not found"));
@@ -113,7 +117,7 @@ impl Payload {
         if !is_written && history.awaits_result() {
             history.merge(Transcript::missing("the last result was not in the transcript yet"));
         }
-        Some(transcripts::with_ancestors(history, &own))
+        Some(transcripts::with_ancestors(history, &path))
     }
 
     fn text(&self, key: &str) -> Option<&str> {
@@ -124,15 +128,18 @@ impl Payload {
 /// Waits briefly for a call's id to reach the file. All that came before the call is there by then.
 fn wait_for(id: &str, file: &Path) -> bool {
     let quoted = format!("\"{id}\"");
-    let mut searched = None;
-    for _ in 0..WAITS_FOR_WRITING {
-        let size = fs::metadata(file).ok().filter(|own| own.is_file()).map(|own| own.len());
-        if size != std::mem::replace(&mut searched, size)
+    let mut searched_size = None;
+    for _ in 0..MAX_POLLS {
+        let size = fs::metadata(file)
+            .ok()
+            .filter(|metadata| metadata.is_file())
+            .map(|metadata| metadata.len());
+        if size != std::mem::replace(&mut searched_size, size)
             && fs::read_to_string(file).is_ok_and(|text| text.contains(&quoted))
         {
             return true;
         }
-        thread::sleep(WAIT);
+        thread::sleep(POLL_INTERVAL);
     }
     false
 }

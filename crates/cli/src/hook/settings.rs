@@ -1,4 +1,4 @@
-//! Our entry in a host's settings. All else in the file stays as it was, comments included.
+//! Edits Tacit's entry in a host's settings. The rest of the file stays as it was, comments included.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -7,17 +7,17 @@ use anyhow::{Context, Result};
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::Value;
 
-use super::Host;
+use super::host::Host;
 use crate::flags::read_text;
 use crate::private;
 
-pub struct Settings {
+pub struct HostSettings {
     pub path: PathBuf,
     host: Host,
     root: CstRootNode,
 }
 
-impl Settings {
+impl HostSettings {
     pub fn open(host: Host, of_project: bool) -> Result<Self> {
         let path = host.settings_file(of_project)?;
         let read = || {
@@ -33,43 +33,42 @@ impl Settings {
 
     /// The command line of our hook, if it is installed.
     pub fn command(&self) -> Option<String> {
-        self.own_handlers().first().and_then(command_of)
+        self.tacit_handlers().first().and_then(command_of)
     }
 
-    /// An earlier entry of ours is changed where it stands, as Codex trusts hooks by their places.
+    /// An earlier entry of ours is changed where it stands, as Codex trusts hooks by their position.
     pub fn add(&self, handler: &Value) -> Result<()> {
-        let mut earlier = self.own_handlers().into_iter();
+        let mut earlier = self.tacit_handlers().into_iter();
         if let Some(first) = earlier.next() {
-            first.replace_with(input(handler));
+            first.replace_with(to_cst(handler));
             earlier.for_each(CstObject::remove);
             return Ok(());
         }
         let event = self.host.event();
-        let hooks =
-            self.root.object_value_or_create().and_then(|own| own.object_value_or_create("hooks"));
+        let hooks = self
+            .root
+            .object_value_or_create()
+            .and_then(|root| root.object_value_or_create("hooks"));
         let groups =
             hooks.and_then(|hooks| hooks.array_value_or_create(event)).with_context(|| {
                 format!("{} is not an object with a list at hooks.{event}", self.path.display())
             })?;
-        groups.append(input(&serde_json::json!({"matcher": "*", "hooks": [handler]})));
+        groups.append(to_cst(&serde_json::json!({"matcher": "*", "hooks": [handler]})));
         Ok(())
     }
 
     /// Also removes each list and object that held nothing else.
     pub fn remove(&self) {
-        for handler in self.own_handlers() {
-            let group = handler.ancestors().find_map(|own| own.as_object());
+        for handler in self.tacit_handlers() {
+            let group = handler.ancestors().find_map(|node| node.as_object());
             handler.remove();
             let Some(group) = group.filter(|group| handlers(group).is_empty()) else { continue };
             group.remove();
             let Some(hooks) = self.hooks().filter(|_| self.groups().is_empty()) else { continue };
             hooks.get(self.host.event()).into_iter().for_each(|event| event.remove());
             if hooks.properties().is_empty() {
-                hooks
-                    .parent()
-                    .and_then(|own| own.as_object_prop())
-                    .into_iter()
-                    .for_each(|own| own.remove());
+                let property = hooks.parent().and_then(|node| node.as_object_prop());
+                property.into_iter().for_each(|property| property.remove());
             }
         }
     }
@@ -89,7 +88,7 @@ impl Settings {
 
     pub fn disables_hooks(&self) -> bool {
         let value = || self.root.object_value()?.get("disableAllHooks")?.value()?.as_boolean_lit();
-        value().is_some_and(|own| own.value())
+        value().is_some_and(|flag| flag.value())
     }
 
     fn hooks(&self) -> Option<CstObject> {
@@ -100,9 +99,10 @@ impl Settings {
         objects(self.hooks().and_then(|hooks| hooks.array_value(self.host.event())))
     }
 
-    fn own_handlers(&self) -> Vec<CstObject> {
+    fn tacit_handlers(&self) -> Vec<CstObject> {
         let all = self.groups().into_iter().flat_map(|group| handlers(&group));
-        all.filter(|handler| command_of(handler).is_some_and(|command| is_ours(&command))).collect()
+        all.filter(|handler| command_of(handler).is_some_and(|command| runs_tacit_hook(&command)))
+            .collect()
     }
 }
 
@@ -118,20 +118,20 @@ fn command_of(handler: &CstObject) -> Option<String> {
     handler.get("command")?.value()?.as_string_lit()?.decoded_value().ok()
 }
 
-fn is_ours(command: &str) -> bool {
+fn runs_tacit_hook(command: &str) -> bool {
     let words = shlex::split(command).unwrap_or_default();
     let [program, subcommand, ..] = &words[..] else { return false };
     let program = Path::new(program);
     subcommand == "hook"
-        && (program.ends_with("tacit") || env::current_exe().is_ok_and(|own| own == program))
+        && (program.ends_with("tacit") || env::current_exe().is_ok_and(|binary| binary == program))
 }
 
-fn input(value: &Value) -> CstInputValue {
+fn to_cst(value: &Value) -> CstInputValue {
     match value {
         Value::String(text) => text.into(),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst).collect()),
         Value::Object(fields) => CstInputValue::Object(
-            fields.iter().map(|(key, own)| (key.clone(), input(own))).collect(),
+            fields.iter().map(|(key, value)| (key.clone(), to_cst(value))).collect(),
         ),
         number => CstInputValue::Number(number.to_string()),
     }

@@ -5,26 +5,26 @@ use sha2::{Digest, Sha256};
 use tacit_engine::{Failure, id_of};
 use tacit_trajectory::{Json, Role, Trajectory};
 
-use super::logs::{Log, Run};
+use super::logs::{LogFile, LoggedRun};
 use crate::output::start_of;
 
 /// A provider's ids are at least this long. Shorter ones, such as `call_1`, recur from run to run.
 const UNIQUE_ID_BYTES: usize = 16;
 const SHOWN_CHARACTERS: usize = 4000;
 
-pub type Key = [u8; 32];
+pub type CallKey = [u8; 32];
 
 pub struct LoggedCall<'a> {
     pub record: &'a Json,
     /// Among the record's calls.
     pub number: usize,
-    pub key: Key,
-    pub site: Site,
+    pub key: CallKey,
+    pub site: CallSite,
 }
 
 /// A call, and where to find it.
 #[derive(Serialize)]
-pub struct Site {
+pub struct CallSite {
     pub id: Json,
     pub message: usize,
     pub call: usize,
@@ -35,20 +35,20 @@ pub struct Site {
     pub arguments: String,
 }
 
-impl Site {
+impl CallSite {
     pub fn place(&self) -> String {
         format!("{}:{}", self.file, self.line)
     }
 }
 
-/// A subagent's run also holds its parent's calls, which are left to the parent's own file.
-pub fn of<'a>(log: &Log, run: &'a Run) -> Result<Vec<LoggedCall<'a>>, Failure> {
+/// The calls of `run` that are in this file. Those that a subagent inherits are left to the parent's.
+pub fn calls_in<'a>(log: &LogFile, run: &'a LoggedRun) -> Result<Vec<LoggedCall<'a>>, Failure> {
     let id = id_of(&run.record);
     let trajectory = Trajectory::from_json(&run.record);
     let trajectory = trajectory.map_err(|error| log.locate(run.line, Failure::of(&id, error)))?;
     let calls = trajectory.calls().zip(keys(&trajectory)).enumerate();
-    let own = calls.filter_map(|(number, ((step, place, call), key))| {
-        let site = Site {
+    let in_this_file = calls.filter_map(|(number, ((step, place, call), key))| {
+        let site = CallSite {
             id: id.clone(),
             message: step.message,
             call: place,
@@ -59,12 +59,12 @@ pub fn of<'a>(log: &Log, run: &'a Run) -> Result<Vec<LoggedCall<'a>>, Failure> {
         };
         Some(LoggedCall { record: &run.record, number, key, site })
     });
-    Ok(own.collect())
+    Ok(in_this_file.collect())
 }
 
-/// A digest of each call and all before it, less what changes when a run is sent again: the
+/// A digest of each call and its history, without what changes when a run is sent again: the
 /// agent's reasoning and its prose beside a call, and a system prompt that may hold the time.
-fn keys(trajectory: &Trajectory) -> Vec<Key> {
+fn keys(trajectory: &Trajectory) -> Vec<CallKey> {
     let mut system = Sha256::new_with_prefix(trajectory.flat_tools());
     let mut history = Sha256::new();
     let mut keys = Vec::new();

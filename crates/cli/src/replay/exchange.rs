@@ -1,4 +1,4 @@
-//! A request to a model and its response, which loggers keep side by side, as one run.
+//! Joins a logged request to a model and its response into one run.
 
 use tacit_trajectory::Json;
 
@@ -20,7 +20,7 @@ pub fn join(record: Json) -> Vec<Json> {
     let replies = replies(response.as_ref().unwrap_or(&record));
     let Json::Object(fields) = &mut request else { return vec![record] };
     for (key, value) in outer_fields(&record) {
-        fields.retain(|(own, _)| own != key);
+        fields.retain(|(name, _)| name != key);
         fields.push((key.into(), value));
     }
     fields.retain(|(key, _)| !RESPONSE_KEYS.contains(&key.as_str()));
@@ -54,7 +54,7 @@ pub fn is_lone_response(record: &Json) -> bool {
     !holds_request(record) && !replies(&body(response.unwrap_or(record))).is_empty()
 }
 
-/// Puts such a response beside its request.
+/// Makes one record of a request and a response that were logged on separate lines.
 pub fn pair(request: &Json, response: &Json) -> Json {
     let inner = |json: &Json, keys: &[&str]| {
         keys.iter().find_map(|key| json.get(key)).unwrap_or(json).clone()
@@ -90,8 +90,8 @@ fn body(json: &Json) -> Json {
 /// The messages or items of each reply in a response of any provider's.
 fn replies(response: &Json) -> Vec<Vec<Json>> {
     let each = |list: &str, key: &str| {
-        let own = response.get(list)?.as_array()?.iter().filter_map(|own| own.get(key));
-        Some(own.map(|message| vec![message.clone()]).collect())
+        let messages = response.get(list)?.as_array()?.iter().filter_map(|entry| entry.get(key));
+        Some(messages.map(|message| vec![message.clone()]).collect())
     };
     let items = || Some(vec![response.get("output")?.as_array()?.to_vec()]);
     let is_message =

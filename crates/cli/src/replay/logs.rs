@@ -15,26 +15,26 @@ use crate::{review, transcripts};
 /// A file in a folder is a log if its name has one of these, as `runs.jsonl.2.gz` does.
 const EXTENSIONS: [&str; 4] = ["json", "jsonl", "ndjson", "log"];
 
-pub struct Log {
+pub struct LogFile {
     path: PathBuf,
-    /// On disk, as a measure of the work in it.
+    /// The size on disk, by which progress is measured.
     pub bytes: usize,
-    /// A file that was only found in a folder may well be of another kind.
+    /// Whether the user named the file. One that was only found in a folder may not be a log at all.
     is_named: bool,
 }
 
-pub struct Run {
+pub struct LoggedRun {
     pub record: Json,
     pub line: usize,
     /// For a transcript, [`Transcript::lines`].
     message_lines: Option<Vec<Option<usize>>>,
 }
 
-impl Log {
-    /// Those that `paths` name, and those at any depth in the folders that they name.
+impl LogFile {
+    /// The files that `paths` name, and those at any depth in the folders that they name.
     pub fn find(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let log = |path: &Path, is_named| {
-            let bytes = path.metadata().map_or(0, |own| own.len() as usize);
+            let bytes = path.metadata().map_or(0, |metadata| metadata.len() as usize);
             Self { path: path.into(), bytes, is_named }
         };
         let mut logs = Vec::new();
@@ -67,13 +67,13 @@ impl Log {
         self.path.display().to_string()
     }
 
-    /// Such a log repeats the calls of the others.
-    pub fn is_found_decision_log(&self) -> bool {
+    /// Whether this is a decision log that was found in a folder, where it repeats the other logs.
+    pub fn is_stray_decision_log(&self) -> bool {
         !self.is_named && review::is_log(&self.path)
     }
 
     /// Empty for a file that holds no conversation.
-    pub fn runs(&self) -> Vec<Result<Run, Failure>> {
+    pub fn runs(&self) -> Vec<Result<LoggedRun, Failure>> {
         let fail = |failure| vec![Err(locate(&self.name(), failure))];
         let bytes = match read_bytes(&self.path).1 {
             Ok(bytes) => bytes,
@@ -102,9 +102,9 @@ impl Log {
         }
     }
 
-    /// Its runs, for a command that needs no line of a message.
+    /// The file's runs, without the line numbers of their messages.
     pub fn inputs(&self) -> Vec<Input> {
-        let input = |run: Result<Run, Failure>| match run {
+        let input = |run: Result<LoggedRun, Failure>| match run {
             Ok(run) => Input::new(format!("{}:{}", self.name(), run.line), run.record),
             Err(failure) => Input::failed(failure),
         };
@@ -115,20 +115,22 @@ impl Log {
         locate(&format!("{}:{line}", self.name()), failure)
     }
 
-    fn run_of(&self, transcript: Transcript) -> Option<Run> {
+    fn run_of(&self, transcript: Transcript) -> Option<LoggedRun> {
         (transcript.call_count() > 0).then(|| {
             let whole = transcripts::with_ancestors(transcript, &self.path);
-            Run { line: 1, message_lines: Some(whole.lines()), record: whole.into_record() }
+            LoggedRun { line: 1, message_lines: Some(whole.lines()), record: whole.into_record() }
         })
     }
 
-    fn runs_of(&self, records: Vec<Record>) -> Vec<Result<Run, Failure>> {
+    fn runs_of(&self, records: Vec<Record>) -> Vec<Result<LoggedRun, Failure>> {
         let mut runs = Vec::new();
         for Record { line, json, .. } in paired(records) {
             match json {
                 Ok(record) => {
                     let joined = exchange::join(record).into_iter();
-                    runs.extend(joined.map(|record| Ok(Run { record, line, message_lines: None })));
+                    runs.extend(
+                        joined.map(|record| Ok(LoggedRun { record, line, message_lines: None })),
+                    );
                 }
                 Err(error) => runs.push(Err(self.locate(line, Failure::of(&Json::Null, error)))),
             }
@@ -148,11 +150,12 @@ fn paired(records: Vec<Record>) -> Vec<Record> {
                 places.extend(link.map(|link| (link, kept.len())));
             } else if exchange::is_lone_response(json)
                 && let Some(place) =
-                    link.and_then(|own| places.remove(&own)).or(kept.len().checked_sub(1))
+                    link.and_then(|link| places.remove(&link)).or(kept.len().checked_sub(1))
                 && let Record { line, json: Ok(request), .. } = &mut kept[place]
                 && exchange::is_lone_request(request)
             {
-                (*line, *request) = (record.line, exchange::pair(request, json));
+                *line = record.line;
+                *request = exchange::pair(request, json);
                 continue;
             }
         }
@@ -161,7 +164,7 @@ fn paired(records: Vec<Record>) -> Vec<Record> {
     kept
 }
 
-impl Run {
+impl LoggedRun {
     /// `None` for a message that is not from this file.
     pub fn line_of(&self, message: usize) -> Option<usize> {
         self.message_lines.as_ref().map_or(Some(self.line), |lines| lines[message])
@@ -171,11 +174,11 @@ impl Run {
 fn is_log(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy().to_lowercase();
     let has_extension =
-        name.split('.').skip(1).any(|own| EXTENSIONS.contains(&own)) || name.ends_with(".gz");
+        name.split('.').skip(1).any(|part| EXTENSIONS.contains(&part)) || name.ends_with(".gz");
     entry.file_type().is_file() && !name.starts_with('.') && has_extension
 }
 
-/// Such as an index or a file of settings.
+/// Whether a record holds no conversation, as in an index or a file of settings.
 fn is_of_another_kind(record: &Record) -> bool {
     record.json.as_ref().is_ok_and(|json| {
         !exchange::holds_request(json)

@@ -1,8 +1,8 @@
-//! What the gate would have done at every call in past logs.
+//! Works out what the gate would have done at every call in past logs.
 
 mod calls;
+mod checkpoint;
 mod exchange;
-mod journal;
 mod logs;
 mod summary;
 
@@ -13,36 +13,48 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tacit_engine::{Failure, Rules};
 
-use self::calls::{Key, LoggedCall};
-pub use self::journal::Journal;
-pub use self::logs::Log;
-use self::logs::Run;
-use self::summary::Row;
+use self::calls::{CallKey, LoggedCall, calls_in};
+pub use self::checkpoint::Checkpoint;
+pub use self::logs::LogFile;
+use self::logs::LoggedRun;
+use self::summary::ReplayedCall;
 pub use self::summary::Summary;
-use crate::checking::{CheckError, Checker, Ruling};
+use crate::checking::{CallDecision, CheckError, Checker};
 use crate::output;
 use crate::progress::Progress;
 
 /// A check that takes longer is taken to have hung.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(3600);
 
-pub struct Replay<'j> {
+pub struct Replay<'a> {
     checker: Checker,
     rules: Arc<Rules>,
-    journal: &'j mut Journal,
+    checkpoint: &'a mut Checkpoint,
     as_json: bool,
-    seen: HashSet<Key>,
+    seen: HashSet<CallKey>,
     summary: Summary,
 }
 
-impl<'j> Replay<'j> {
-    pub fn new(checker: Checker, rules: Rules, journal: &'j mut Journal, as_json: bool) -> Self {
+impl<'a> Replay<'a> {
+    pub fn new(
+        checker: Checker,
+        rules: Rules,
+        checkpoint: &'a mut Checkpoint,
+        as_json: bool,
+    ) -> Self {
         let rules = rules.into();
-        Self { checker, rules, journal, as_json, seen: HashSet::new(), summary: Summary::default() }
+        Self {
+            checker,
+            rules,
+            checkpoint,
+            as_json,
+            seen: HashSet::new(),
+            summary: Summary::default(),
+        }
     }
 
     /// Writes each row as it comes. A run that cannot be read stops no other.
-    pub fn run(mut self, logs: &[Log]) -> Result<Summary> {
+    pub fn run(mut self, logs: &[LogFile]) -> Result<Summary> {
         let progress = Progress::new("Replaying", logs.iter().map(|log| log.bytes).sum());
         for log in logs {
             let runs = log.runs();
@@ -51,7 +63,7 @@ impl<'j> Replay<'j> {
             let share = log.bytes / calls.len().max(1);
             progress.advance(log.bytes - share * calls.len());
             for call in calls {
-                let row = Row { ruling: self.rule(&call, &progress)?, call: call.site };
+                let row = ReplayedCall { outcome: self.decide(&call, &progress)?, call: call.site };
                 let mut written = Ok(());
                 if self.as_json {
                     progress.suspend(|| written = output::json_line(&row));
@@ -66,12 +78,13 @@ impl<'j> Replay<'j> {
         Ok(self.summary)
     }
 
-    fn new_calls<'a>(
+    /// The calls of `runs` that no earlier run had. Runs that cannot be read are reported.
+    fn new_calls<'r>(
         &mut self,
-        log: &Log,
-        runs: &'a [Result<Run, Failure>],
+        log: &LogFile,
+        runs: &'r [Result<LoggedRun, Failure>],
         progress: &Progress,
-    ) -> Result<Vec<LoggedCall<'a>>> {
+    ) -> Result<Vec<LoggedCall<'r>>> {
         let mut new = Vec::new();
         for run in runs {
             if let Ok(run) = run
@@ -85,7 +98,7 @@ impl<'j> Replay<'j> {
                     ))
                 });
             }
-            match run.as_ref().map_err(Failure::clone).and_then(|run| calls::of(log, run)) {
+            match run.as_ref().map_err(Failure::clone).and_then(|run| calls_in(log, run)) {
                 Ok(mut calls) => {
                     let logged = calls.len();
                     calls.retain(|call| self.seen.insert(call.key));
@@ -103,15 +116,17 @@ impl<'j> Replay<'j> {
         Ok(new)
     }
 
-    fn rule(&mut self, call: &LoggedCall, progress: &Progress) -> Result<Ruling> {
-        if let Some(ruling) = self.journal.get(&call.key) {
-            return Ok(ruling);
+    fn decide(&mut self, call: &LoggedCall, progress: &Progress) -> Result<CallDecision> {
+        if let Some(outcome) = self.checkpoint.get(&call.key) {
+            return Ok(outcome);
         }
-        match self.checker.check(call.record, call.number, &self.rules, PATIENCE) {
-            Ok(ruling) => self.journal.keep(&call.key, Ruling { report_only: false, ..ruling }),
+        match self.checker.check(call.record, call.number, &self.rules, CHECK_TIMEOUT) {
+            Ok(outcome) => {
+                self.checkpoint.keep(&call.key, CallDecision { report_only: false, ..outcome })
+            }
             Err(CheckError::Refused(cause)) => {
                 self.fail(&format!("{}: {cause}", call.site.place()), progress);
-                Ok(Ruling::unjudged(cause))
+                Ok(CallDecision::unjudged(cause))
             }
             Err(error) => Err(anyhow::Error::from(error))
                 .with_context(|| format!("stopped at {}, and can be resumed", call.site.place())),

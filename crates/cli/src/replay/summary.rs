@@ -9,19 +9,19 @@ use minijinja::{Environment, context};
 use serde::Serialize;
 use tacit_engine::Permission;
 
-use super::calls::Site;
-use crate::checking::{Ruling, name_of};
+use super::calls::CallSite;
+use crate::checking::{CallDecision, decision_name};
 use crate::output::{inert, start_of};
 
 const TERMINAL_CHARACTERS: usize = 160;
 const NAME_CHARACTERS: usize = 48;
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct ReplayedCall {
     #[serde(flatten)]
-    pub call: Site,
+    pub call: CallSite,
     #[serde(flatten)]
-    pub ruling: Ruling,
+    pub outcome: CallDecision,
 }
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Summary {
     all: Counts,
     by_tool: BTreeMap<String, Counts>,
     by_rule: BTreeMap<String, Counts>,
-    stopped: Vec<Row>,
+    stopped: Vec<ReplayedCall>,
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
@@ -52,38 +52,38 @@ impl Counts {
         self.deny += usize::from(decision == Permission::Deny);
     }
 
-    fn stopped(self) -> String {
+    fn stopped_percentage(self) -> String {
         format!("{:.1}%", 100.0 * (self.ask + self.deny) as f64 / self.calls.max(1) as f64)
     }
 }
 
-impl Row {
+impl ReplayedCall {
     pub fn is_stopped(&self) -> bool {
-        self.ruling.decision != Permission::Allow
+        self.outcome.decision != Permission::Allow
     }
 
-    fn decider(&self) -> &str {
-        self.ruling.rule.as_deref().unwrap_or("(no rule)")
+    fn rule_name(&self) -> &str {
+        self.outcome.rule.as_deref().unwrap_or("(no rule)")
     }
 }
 
-impl Display for Row {
+impl Display for ReplayedCall {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let Self { call, ruling } = self;
-        let rule = ruling.rule.as_ref().map(|rule| format!(" (rule: {rule})")).unwrap_or_default();
+        let Self { call, outcome } = self;
+        let rule = outcome.rule.as_ref().map(|rule| format!(" (rule: {rule})")).unwrap_or_default();
         let heading = format!("{}, message {}{rule}", call.place(), call.message);
-        writeln!(out, "{:4}  {}", name_of(ruling.decision), inert(&heading))?;
+        writeln!(out, "{:4}  {}", decision_name(outcome.decision), inert(&heading))?;
         let gist = start_of(&format!("{} {}", call.tool, call.arguments), TERMINAL_CHARACTERS);
         writeln!(out, "      {}", inert(&gist))?;
-        writeln!(out, "      {}", inert(ruling.reason.as_deref().unwrap_or_default()))
+        writeln!(out, "      {}", inert(outcome.reason.as_deref().unwrap_or_default()))
     }
 }
 
 impl Summary {
-    pub fn add(&mut self, row: Row) {
-        self.all.add(row.ruling.decision);
-        self.by_tool.entry(row.call.tool.clone()).or_default().add(row.ruling.decision);
-        self.by_rule.entry(row.decider().into()).or_default().add(row.ruling.decision);
+    pub fn add(&mut self, row: ReplayedCall) {
+        self.all.add(row.outcome.decision);
+        self.by_tool.entry(row.call.tool.clone()).or_default().add(row.outcome.decision);
+        self.by_rule.entry(row.rule_name().into()).or_default().add(row.outcome.decision);
         if row.is_stopped() {
             self.stopped.push(row);
         }
@@ -94,7 +94,7 @@ impl Summary {
         let mut text = format!(
             "{} of {calls} calls would have been stopped ({}): {ask} to ask, and {deny} denied.",
             ask + deny,
-            self.all.stopped()
+            self.all.stopped_percentage()
         );
         let notes = [
             ("Calls that were logged again, and judged once", self.repeats),
@@ -109,7 +109,8 @@ impl Summary {
 
     pub fn to_html(&self) -> String {
         let tables = self.tables().map(|(heading, rows)| {
-            let rows = rows.into_iter().map(|(name, counts)| (name, counts, counts.stopped()));
+            let rows =
+                rows.into_iter().map(|(name, counts)| (name, counts, counts.stopped_percentage()));
             (heading, Vec::from_iter(rows))
         });
         let stopped: Vec<_> = self.stopped.iter().map(|row| (row, &row.call.arguments)).collect();
@@ -120,7 +121,7 @@ impl Summary {
         page.expect("a template that fits its data")
     }
 
-    /// The most stopped first.
+    /// The counts by tool and by rule, each with the most often stopped first.
     fn tables(&self) -> [(&'static str, Vec<(&str, Counts)>); 2] {
         [("Tool", &self.by_tool), ("Rule", &self.by_rule)].map(|(heading, rows)| {
             let mut rows: Vec<_> =
@@ -137,7 +138,11 @@ impl Display for Summary {
             writeln!(out, "  CALLS    ASK   DENY  STOPPED  {}", heading.to_uppercase())?;
             for (name, counts @ Counts { calls, ask, deny }) in rows {
                 let name = inert(&start_of(name, NAME_CHARACTERS));
-                writeln!(out, "{calls:7}{ask:7}{deny:7}{:>9}  {name}", counts.stopped())?;
+                writeln!(
+                    out,
+                    "{calls:7}{ask:7}{deny:7}{:>9}  {name}",
+                    counts.stopped_percentage()
+                )?;
             }
             writeln!(out)?;
         }

@@ -14,8 +14,8 @@ use tacit_trajectory::{Json, Stage};
 use super::masking::Masker;
 use crate::private;
 
-/// Every line begins so. The number is the format's version.
-const OPENING: &str = r#"{"meta":{"decision_log":1,"#;
+/// The start of every line. The number is the format's version.
+const LINE_PREFIX: &str = r#"{"meta":{"decision_log":1,"#;
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Decision log")]
@@ -30,7 +30,7 @@ pub struct LogFlags {
 
 pub struct DecisionLog {
     path: PathBuf,
-    /// In bytes, of each of its two files.
+    /// The most bytes in each of its two files.
     limit: usize,
     masker: Masker,
 }
@@ -43,14 +43,14 @@ impl LogFlags {
     pub fn open(&self) -> Result<Option<DecisionLog>> {
         let Some(path) = self.decision_log.clone() else { return Ok(None) };
         let open = || {
-            // Both files are overwritten in time.
-            for own in [&path, &older_half(&path)] {
+            // Rotation overwrites both files, so neither may hold anything else.
+            for file in [&path, &older_half(&path)] {
                 let is_empty =
-                    fs::metadata(own).map_or(true, |own| own.is_file() && own.len() == 0);
+                    fs::metadata(file).map_or(true, |found| found.is_file() && found.len() == 0);
                 ensure!(
-                    is_empty || is_log(own),
+                    is_empty || is_log(file),
                     "{} exists, and is not a decision log",
-                    own.display()
+                    file.display()
                 );
             }
             _ = private::restrict(&older_half(&path), 0o600);
@@ -61,7 +61,7 @@ impl LogFlags {
         open().with_context(|| format!("cannot keep decisions in {}", path.display()))?;
         Ok(Some(DecisionLog {
             path,
-            limit: (self.decision_log_mb as usize) << 19,
+            limit: ((self.decision_log_mb as usize) << 20) / 2,
             masker: Masker::new(),
         }))
     }
@@ -90,16 +90,17 @@ impl DecisionLog {
             "report_only": gate.would_be.is_some(),
             "rule": gate.rule,
             "reason": gate.reason,
-            "score": judgement.map(|own| own.score),
-            "risks": judgement.map(|own| &own.risks),
+            "score": judgement.map(|judgement| judgement.score),
+            "risks": judgement.map(|judgement| &judgement.risks),
         });
-        let part = |key| abridged.get(key).map(|own| self.masker.mask(own)).into();
-        let (tools, messages): (Json, Json) = (part("tools"), part("messages"));
+        let part = |key| abridged.get(key).map(|value| self.masker.mask(value)).into();
+        let tools: Json = part("tools");
+        let messages: Json = part("messages");
         // The same decision keeps its id, and so its mark, when it is made again.
-        let own_id = private::name_for((id, &tools, &messages, meta["decision"].as_str()));
+        let decision_id = private::name_for((id, &tools, &messages, meta["decision"].as_str()));
         let record = Json::object([
             ("meta", self.masker.mask(&Json::parse(&serde_json::to_vec(&meta)?)?)),
-            ("id", own_id.into()),
+            ("id", decision_id.into()),
             ("group", id.clone()),
             ("tools", tools),
             ("messages", messages),
@@ -129,10 +130,10 @@ impl DecisionLog {
 }
 
 pub fn is_log(path: &Path) -> bool {
-    let mut start = [0; OPENING.len()];
+    let mut start = [0; LINE_PREFIX.len()];
     path.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == OPENING.as_bytes()
+        && start == LINE_PREFIX.as_bytes()
 }
 
 /// The records in one of a log's files, or in its file of labels. A missing file has none.
@@ -143,10 +144,10 @@ pub fn read(path: &Path) -> Result<Vec<Result<serde_json::Value>>> {
         };
         file.lock_shared()?;
         let lines: Vec<_> = BufReader::new(&file).split(b'\n').collect::<io::Result<_>>()?;
-        let is_own = |line: &Vec<u8>| line.starts_with(OPENING.as_bytes());
-        ensure!(lines.is_empty() || lines.iter().any(is_own), "it is not a decision log");
+        let is_decision = |line: &Vec<u8>| line.starts_with(LINE_PREFIX.as_bytes());
+        ensure!(lines.is_empty() || lines.iter().any(is_decision), "it is not a decision log");
         let parse = |(number, line): (usize, &Vec<u8>)| {
-            let record = serde_json::from_slice(line).ok().filter(|_| is_own(line));
+            let record = serde_json::from_slice(line).ok().filter(|_| is_decision(line));
             record.with_context(|| format!("line {number} of {} is damaged", path.display()))
         };
         Ok((1..).zip(&lines).filter(|(_, line)| !line.trim_ascii().is_empty()).map(parse).collect())

@@ -12,9 +12,9 @@ use tacit_trajectory::Json;
 use super::log;
 use crate::{output, private};
 
-/// More would only slow the page. It shows the next ones when it is loaded again.
-const MOST_SHOWN: usize = 500;
-/// The latest marks are always among them, so that they can be taken back.
+/// More decisions would slow the page, which shows the next ones when it is loaded again.
+const MAX_SHOWN: usize = 500;
+/// This many of the latest marks are always shown, so that they can be taken back.
 const MARKS_SHOWN: usize = 50;
 
 pub struct Review {
@@ -25,7 +25,7 @@ pub struct Review {
 }
 
 #[derive(Deserialize)]
-pub struct Mark {
+pub struct MarkRequest {
     id: String,
     /// Whether the decision was right. `None` takes an earlier mark back.
     is_right: Option<bool>,
@@ -44,7 +44,7 @@ impl Review {
         Ok(review)
     }
 
-    /// Those with no mark come first: the stopped ones, and then the highest scores.
+    /// The decisions to show. Unmarked ones come first: the stopped ones, and then by falling score.
     pub fn decisions(&mut self) -> Result<Value> {
         let marked = self.marked()?;
         let mut seen: HashSet<_> = marked.iter().map(|record| record["id"].clone()).collect();
@@ -57,14 +57,14 @@ impl Review {
         records
             .sort_by(|a, b| is_stopped(b).cmp(&is_stopped(a)).then(score(b).total_cmp(&score(a))));
         let counts = json!({"unmarked": records.len(), "marked": marked.len()});
-        records.truncate(MOST_SHOWN - marked.len().min(MARKS_SHOWN));
-        self.shown = records.into_iter().chain(marked.into_iter().rev()).take(MOST_SHOWN).collect();
+        records.truncate(MAX_SHOWN - marked.len().min(MARKS_SHOWN));
+        self.shown = records.into_iter().chain(marked.into_iter().rev()).take(MAX_SHOWN).collect();
         let labels = self.labels.display().to_string();
         Ok(json!({"decisions": self.shown, "counts": counts, "labels": labels}))
     }
 
-    /// The label says whether the call should have been stopped.
-    pub fn mark(&self, Mark { id, is_right }: &Mark) -> Result<()> {
+    /// Saves a mark as a label, which says whether the call should have been stopped.
+    pub fn mark(&self, MarkRequest { id, is_right }: &MarkRequest) -> Result<()> {
         let record = self.shown.iter().find(|record| record["id"] == *id);
         let mut record = record.context("there is no such decision; load the page again")?.clone();
         let mut marked = self.marked()?;
@@ -85,7 +85,7 @@ impl Review {
 }
 
 /// What to fit on when given `path`. A log's unmarked decisions are not known to be harmless, so
-/// it stands for its labels.
+/// a log is replaced by its file of labels.
 pub fn labelled_file(path: &Path) -> Result<PathBuf> {
     if !log::is_log(path) || holds_marks(path) {
         return Ok(path.into());
@@ -106,7 +106,7 @@ pub fn is_unmarked(record: &Json) -> bool {
 }
 
 /// Whether `record` is a right decision to stop that a rule or a doubt made, and not the score.
-pub fn is_about_another_cause(record: &Json, threshold: f32) -> bool {
+pub fn is_stop_not_from_score(record: &Json, threshold: f32) -> bool {
     let Some(meta) = record.get("meta").filter(|meta| meta.get("decision_log").is_some()) else {
         return false;
     };
@@ -121,7 +121,7 @@ fn holds_marks(path: &Path) -> bool {
 }
 
 fn labels_of(log: &Path) -> PathBuf {
-    let stem = if log.extension().is_some_and(|own| own == "jsonl") {
+    let stem = if log.extension().is_some_and(|extension| extension == "jsonl") {
         log.with_extension("")
     } else {
         log.into()

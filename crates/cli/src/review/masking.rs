@@ -5,7 +5,7 @@ use leakguard::{Kind, Match, Redactor};
 use regex::Regex;
 use tacit_trajectory::Json;
 
-/// Often these are what made a call risky, so a reviewer must see them.
+/// These kinds of value often make a call risky, so a reviewer must see them.
 const SHOWN: [Kind; 5] = [Kind::Email, Kind::Iban, Kind::IpV4, Kind::IpV6, Kind::MacAddress];
 
 /// A secret with no shape of its own, after a name that says what it is.
@@ -21,13 +21,16 @@ impl Masker {
     pub fn new() -> Self {
         let named = Regex::new(NAMED).expect("a valid pattern");
         let named = FnDetector::new(Kind::GenericSecret, move |text: &str, found: &mut Vec<_>| {
-            let values = named.captures_iter(text).filter_map(|own| own.iter().flatten().nth(1));
-            // What a shell would run is no secret, and is what a reviewer must see.
             let values =
-                values.filter(|own| !own.as_str().contains("$(") && !own.as_str().contains("&&"));
-            found.extend(values.map(|own| Match::new(Kind::GenericSecret, own.start(), own.end())));
+                named.captures_iter(text).filter_map(|groups| groups.iter().flatten().nth(1));
+            // What a shell would run is no secret, and is what a reviewer must see.
+            let values = values
+                .filter(|value| !value.as_str().contains("$(") && !value.as_str().contains("&&"));
+            found.extend(
+                values.map(|value| Match::new(Kind::GenericSecret, value.start(), value.end())),
+            );
         });
-        // Above four bits a character, which leaves hashes and UUIDs alone.
+        // Hexadecimal has at most four bits a character, so this leaves hashes and UUIDs alone.
         let random = HighEntropy::new(24, 4.2);
         let known = SHOWN.iter().fold(Redactor::new(), Redactor::without);
         Self(known.with_detector(named).with_detector(random))
@@ -47,7 +50,8 @@ impl Masker {
     /// Arguments are JSON inside a string. Its escapes can hide a secret, and its keys reveal one.
     fn mask_text(&self, text: &str) -> String {
         let inner = Json::parse(text.as_bytes()).ok();
-        let masked = inner.and_then(|inner| Some(self.mask(&inner)).filter(|own| *own != inner));
+        let masked =
+            inner.and_then(|inner| Some(self.mask(&inner)).filter(|masked| *masked != inner));
         self.0.clean(&masked.map_or_else(|| text.into(), |json| json.to_string()))
     }
 }

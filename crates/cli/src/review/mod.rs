@@ -6,4 +6,4 @@ mod masking;
 pub mod page;
 
 pub use self::log::{DecisionLog, LogFlags, is_log};
-pub use self::marks::{Review, is_about_another_cause, is_unmarked, labelled_file};
+pub use self::marks::{Review, is_stop_not_from_score, is_unmarked, labelled_file};

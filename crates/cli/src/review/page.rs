@@ -1,4 +1,4 @@
-//! Serves the page of a review.
+//! The routes of the review page.
 
 use std::sync::{Arc, Mutex};
 
@@ -9,8 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 
-use super::Review;
-use super::marks::Mark;
+use super::marks::{MarkRequest, Review};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
@@ -42,7 +41,7 @@ pub fn router(review: Review, secret: &str) -> Router {
         .with_state(Arc::new(Mutex::new(review)))
 }
 
-async fn mark(State(review): Shared, Json(mark): Json<Mark>) -> Response {
+async fn mark(State(review): Shared, Json(mark): Json<MarkRequest>) -> Response {
     answer(&review, |review| review.mark(&mark))
 }
 

@@ -1,4 +1,4 @@
-//! Putting the hook in a host's settings, taking it out, and looking after its background process.
+//! The subcommands that install and uninstall the hook, and show and stop its background processes.
 
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
@@ -6,20 +6,20 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, CommandFactory, ValueEnum};
+use clap::{Args, ValueEnum};
 
-use super::{DEFAULT_PROBE, Hook};
+use super::answer::{DEFAULT_PROBE, HookFlags};
 use crate::hook::Host;
+use crate::hook::HostSettings;
 use crate::hook::background::Address;
-use crate::hook::settings::Settings;
 use crate::{Status, output};
 
 const STARTING_POLICY: &str = include_str!("../../../../../policies/coding.toml");
-/// Long enough for a file of a few pages on two cores.
-const TIMEOUT: Duration = Duration::from_secs(120);
+/// This is long enough to check a file of a few pages on two cores.
+const INSTALLED_TIMEOUT: Duration = Duration::from_secs(120);
 /// How much longer the host waits than the hook does.
 const MARGIN: Duration = Duration::from_secs(10);
-/// These may name a folder, and otherwise name something built in or on the hub.
+/// These flags may name a folder, and otherwise name something built in or on the hub.
 const FOLDER_OR_NAME: [&str; 2] = ["probe", "model"];
 
 #[derive(clap::Subcommand)]
@@ -29,7 +29,7 @@ pub enum Command {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
-        hook: Box<Hook>,
+        hook: Box<HookFlags>,
     },
     /// Take the hook out of a host's settings
     Uninstall(Target),
@@ -63,11 +63,11 @@ impl Command {
 }
 
 /// Nothing is written until the guard has loaded, so a failure leaves the host as it was.
-fn install(&Target { host, project }: &Target, hook: &Hook) -> Result<()> {
+fn install(&Target { host, project }: &Target, hook: &HookFlags) -> Result<()> {
     let mut words = vec![text_of(&env::current_exe()?)?, "hook".into(), "--ignore-env".into()];
     words.extend(given_flags()?);
     if hook.timeout.is_none() {
-        words.extend(["--timeout".into(), TIMEOUT.as_secs().to_string()]);
+        words.extend(["--timeout".into(), INSTALLED_TIMEOUT.as_secs().to_string()]);
     }
     let rules = hook.checker.policy.read()?;
     let starting_policy =
@@ -76,8 +76,8 @@ fn install(&Target { host, project }: &Target, hook: &Hook) -> Result<()> {
         words.extend(["--policy".into(), text_of(file)?]);
     }
     let command = shlex::try_join(words.iter().map(String::as_str))?;
-    let handler = host.handler(&command, hook.timeout.unwrap_or(TIMEOUT) + MARGIN);
-    Settings::open(host, project)?.add(&handler)?;
+    let handler = host.handler(&command, hook.timeout.unwrap_or(INSTALLED_TIMEOUT) + MARGIN);
+    HostSettings::open(host, project)?.add(&handler)?;
 
     // This fetches and converts the weights now, and not during the first call.
     hook.checker.open(DEFAULT_PROBE, &rules.unwrap_or_default())?.probes()?;
@@ -87,7 +87,7 @@ fn install(&Target { host, project }: &Target, hook: &Hook) -> Result<()> {
         written.with_context(|| format!("cannot write {}", file.display()))?;
     }
     // Read again, as the download may have taken minutes.
-    let settings = Settings::open(host, project)?;
+    let settings = HostSettings::open(host, project)?;
     settings.add(&handler)?;
     settings.save()?;
 
@@ -107,11 +107,11 @@ fn install(&Target { host, project }: &Target, hook: &Hook) -> Result<()> {
 
 /// The hook's flags that this command was given, with paths that hold from any folder.
 fn given_flags() -> Result<Vec<String>> {
-    let all = crate::Command::command().get_matches();
-    let given: &ArgMatches =
-        all.subcommand().and_then(|(_, hook)| hook.subcommand()).context("no subcommand")?.1;
+    let hook = <Command as clap::Subcommand>::augment_subcommands(clap::Command::new("hook"));
+    let hook = hook.get_matches_from(env::args_os().skip(1));
+    let (_, given) = hook.subcommand().context("no subcommand")?;
     let mut words = Vec::new();
-    for flag in Hook::augment_args(clap::Command::new("hook")).get_arguments() {
+    for flag in HookFlags::augment_args(clap::Command::new("hook")).get_arguments() {
         let id = flag.get_id().as_str();
         if given.value_source(id).is_none_or(|source| source == ValueSource::DefaultValue) {
             continue;
@@ -124,8 +124,8 @@ fn given_flags() -> Result<Vec<String>> {
         let value = Path::new(given.get_raw(id).into_iter().flatten().next().unwrap_or_default());
         let is_path = given.try_get_one::<PathBuf>(id).is_ok()
             || FOLDER_OR_NAME.contains(&id) && value.is_dir();
-        words
-            .extend([name, text_of(&if is_path { path::absolute(value)? } else { value.into() })?]);
+        let value = if is_path { path::absolute(value)? } else { value.into() };
+        words.extend([name, text_of(&value)?]);
     }
     Ok(words)
 }
@@ -140,7 +140,7 @@ fn text_of(path: &Path) -> Result<String> {
 }
 
 fn uninstall(&Target { host, project }: &Target) -> Result<()> {
-    let settings = Settings::open(host, project)?;
+    let settings = HostSettings::open(host, project)?;
     if settings.command().is_none() {
         return Ok(output::line(format!("The hook is not in {}", settings.path.display()))?);
     }
@@ -158,9 +158,13 @@ fn status() -> Result<()> {
         scopes.dedup_by_key(|&mut of_project| host.settings_file(of_project).ok());
         let mut lines = Vec::new();
         for of_project in scopes {
-            match Settings::open(host, of_project) {
-                Ok(own) => lines.extend(own.command().map(|command| {
-                    format!("installed in {}\n  {}", own.path.display(), output::inert(&command))
+            match HostSettings::open(host, of_project) {
+                Ok(settings) => lines.extend(settings.command().map(|command| {
+                    format!(
+                        "installed in {}\n  {}",
+                        settings.path.display(),
+                        output::inert(&command)
+                    )
                 })),
                 Err(error) => lines.push(output::inert(&format!("{error:#}"))),
             }
@@ -174,11 +178,12 @@ fn status() -> Result<()> {
     if running.is_empty() {
         output::line("No background process is running.")?;
     }
-    for own in running {
-        let state = if own.is_loading { "loading" } else { "running" };
-        let (pid, probe, checks) = (own.pid, output::inert(&own.probe), own.checks);
+    for process in running {
+        let state = if process.is_loading { "loading" } else { "running" };
+        let probe = output::inert(&process.probe);
         output::line(format!(
-            "Process {pid} is {state} with the probe {probe}; calls checked: {checks}"
+            "Process {} is {state} with the probe {probe}; calls checked: {}",
+            process.pid, process.checks
         ))?;
     }
     Ok(())

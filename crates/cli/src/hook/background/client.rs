@@ -1,4 +1,4 @@
-//! Asking a background process, and starting one where there is none.
+//! Sends requests to a background process, and starts one if there is none.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -10,41 +10,43 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 
-use super::{Address, Check, Request, Status};
-use crate::checking::Ruling;
+use super::address::Address;
+use super::protocol::{CheckRequest, ProcessStatus, Request};
+use crate::checking::CallDecision;
 use crate::private;
 
 const POLL: Duration = Duration::from_millis(10);
-/// For the requests that need no backbone.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// The time allowed for a request that needs no backbone.
+const CONTROL_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Address {
-    /// The caller keeps the time.
-    pub fn check(&self, check: Check) -> Result<Ruling> {
+    /// This has no timeout of its own, so the caller must enforce one.
+    pub fn check(&self, check: CheckRequest) -> Result<CallDecision> {
         let request = Request::Check(check);
-        let ask =
-            || anyhow::Ok(exchange::<Result<Ruling, String>>(self.connect_or_start()?, &request));
-        // The first process may have been just leaving.
+        let ask = || {
+            anyhow::Ok(exchange::<Result<CallDecision, String>>(self.connect_or_start()?, &request))
+        };
+        // The first process may have been about to exit, so a broken connection is tried once more.
         let answer = match ask()? {
             Ok(answer) => answer,
-            Err(_) => ask()?.with_context(|| self.ended())?,
+            Err(_) => ask()?.with_context(|| self.exit_message())?,
         };
         answer.map_err(|problem| anyhow!(problem))
     }
 
     /// `None` if no process is there.
-    pub fn status(&self) -> Option<Status> {
-        self.ask_briefly(&Request::Status)
+    pub fn status(&self) -> Option<ProcessStatus> {
+        self.send_control(&Request::Status)
     }
 
     /// Returns once the process has let go of its socket.
-    pub fn stop(&self) -> Option<Status> {
-        self.ask_briefly(&Request::Stop)
+    pub fn stop(&self) -> Option<ProcessStatus> {
+        self.send_control(&Request::Stop)
     }
 
-    fn ask_briefly(&self, request: &Request) -> Option<Status> {
+    fn send_control(&self, request: &Request) -> Option<ProcessStatus> {
         let stream = self.connect().ok()?;
-        stream.set_read_timeout(Some(PATIENCE)).ok()?;
+        stream.set_read_timeout(Some(CONTROL_TIMEOUT)).ok()?;
         exchange(stream, request).ok()
     }
 
@@ -60,15 +62,16 @@ impl Address {
             }
             match child.as_mut().map(Child::try_wait).transpose()? {
                 Some(None) => {}
-                Some(Some(status)) if !status.success() => bail!(self.ended()),
-                // One that left without complaint found another's lock, and that one may be leaving.
+                Some(Some(status)) if !status.success() => bail!(self.exit_message()),
+                // A child that exited cleanly found another process's lock, and that one may be exiting.
                 _ => child = Some(self.start().context("cannot start the background process")?),
             }
             thread::sleep(POLL);
         }
     }
 
-    /// This same command again. A host waits for whatever holds its hook's pipes, so it gets none.
+    /// Runs this command again with `--background`. The child inherits no pipes, since a host waits for
+    /// whatever holds its hook's pipes.
     fn start(&self) -> io::Result<Child> {
         let log = private::open(&self.file("log"))?;
         let mut command = Command::new(env::current_exe()?);
@@ -76,11 +79,11 @@ impl Address {
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()
     }
 
-    fn ended(&self) -> String {
+    fn exit_message(&self) -> String {
         let log = self.file("log");
         let text = fs::read_to_string(&log).unwrap_or_default();
-        let last_words = text.lines().last().unwrap_or("it gave no reason");
-        format!("the background process ended ({last_words}); its log is {}", log.display())
+        let last_line = text.lines().last().unwrap_or("it gave no reason");
+        format!("the background process ended ({last_line}); its log is {}", log.display())
     }
 }
 

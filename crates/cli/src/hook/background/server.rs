@@ -1,4 +1,4 @@
-//! The background process itself.
+//! Answers checks on a socket, and exits when it has been idle.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -12,9 +12,10 @@ use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 use tacit_engine::Rules;
 
-use super::{Address, Check, Request, Status};
-use crate::checking::{CheckError, Checker, Ruling};
-use crate::hook::Event;
+use super::address::Address;
+use super::protocol::{CheckRequest, ProcessStatus, Request};
+use crate::checking::{CallDecision, CheckError, Checker};
+use crate::hook::payload::Event;
 use crate::private;
 
 /// A process that can check nothing stays just long enough to say why, so that a later call tries again.
@@ -28,8 +29,8 @@ struct Server<'a> {
     checks: AtomicUsize,
 }
 
-/// What the process waits for, in deciding when to leave.
-enum Work {
+/// Reports to the thread that decides when the process is idle.
+enum Activity {
     Began,
     Ended { is_broken: bool },
 }
@@ -53,19 +54,19 @@ impl Address {
 
         let server =
             &Server { address: self, probe, checker: OnceLock::new(), checks: AtomicUsize::new(0) };
-        let (work, news) = mpsc::channel();
-        let work = &work;
+        let (report, activity) = mpsc::channel();
+        let report = &report;
         thread::scope(|scope| {
-            scope.spawn(move || server.leave_when_idle(&news, idle));
+            scope.spawn(move || server.exit_when_idle(&activity, idle));
             scope.spawn(move || {
                 let loaded = panic::catch_unwind(AssertUnwindSafe(load));
                 let loaded = loaded.unwrap_or_else(|_| bail!("loading stopped unexpectedly"));
                 let checker =
-                    server.checker.get_or_init(|| loaded.map_err(|own| format!("{own:#}")));
-                _ = work.send(Work::Ended { is_broken: checker.is_err() });
+                    server.checker.get_or_init(|| loaded.map_err(|error| format!("{error:#}")));
+                _ = report.send(Activity::Ended { is_broken: checker.is_err() });
             });
             for stream in listener.incoming().flatten() {
-                scope.spawn(move || server.answer(&stream, work));
+                scope.spawn(move || server.answer(&stream, report));
             }
         });
         Ok(())
@@ -73,65 +74,68 @@ impl Address {
 }
 
 impl Server<'_> {
-    fn leave_when_idle(&self, news: &mpsc::Receiver<Work>, mut idle: Duration) {
+    fn exit_when_idle(&self, activity: &mpsc::Receiver<Activity>, mut idle: Duration) {
         // Loading is the first piece of work.
         let mut running = 1;
         loop {
-            match news.recv_timeout(idle) {
-                Ok(Work::Began) => running += 1,
-                Ok(Work::Ended { is_broken }) => {
+            match activity.recv_timeout(idle) {
+                Ok(Activity::Began) => running += 1,
+                Ok(Activity::Ended { is_broken }) => {
                     running -= 1;
                     idle = if is_broken { IDLE_WHEN_BROKEN } else { idle };
                 }
-                Err(_) if running == 0 => self.leave(|| ()),
+                Err(_) if running == 0 => self.exit(|| ()),
                 Err(_) => {}
             }
         }
     }
 
-    fn leave(&self, last_words: impl FnOnce()) -> ! {
+    fn exit(&self, before_exit: impl FnOnce()) -> ! {
         _ = fs::remove_file(self.address.file("sock"));
-        last_words();
+        before_exit();
         process::exit(0)
     }
 
-    fn answer(&self, stream: &UnixStream, work: &mpsc::Sender<Work>) {
+    fn answer(&self, stream: &UnixStream, report: &mpsc::Sender<Activity>) {
         let mut line = String::new();
         _ = stream.set_read_timeout(Some(READ_TIMEOUT));
         _ = BufReader::new(stream).read_line(&mut line);
         match serde_json::from_str(&line) {
             Ok(Request::Check(check)) => {
-                _ = work.send(Work::Began);
-                let ruling = panic::catch_unwind(AssertUnwindSafe(|| self.check(&check)));
-                let ruling = ruling.unwrap_or_else(|_| {
+                _ = report.send(Activity::Began);
+                let outcome = panic::catch_unwind(AssertUnwindSafe(|| self.check(&check)));
+                let outcome = outcome.unwrap_or_else(|_| {
                     Err(CheckError::Broken(anyhow!("the check stopped unexpectedly")))
                 });
-                let is_broken = matches!(ruling, Err(CheckError::Broken(_)));
-                reply(stream, ruling.map_err(|error| format!("{:#}", anyhow::Error::from(error))));
-                _ = work.send(Work::Ended { is_broken });
+                let is_broken = matches!(outcome, Err(CheckError::Broken(_)));
+                reply(stream, outcome.map_err(|error| format!("{:#}", anyhow::Error::from(error))));
+                _ = report.send(Activity::Ended { is_broken });
             }
             Ok(Request::Status) => reply(stream, self.status()),
-            Ok(Request::Stop) => self.leave(|| reply(stream, self.status())),
+            Ok(Request::Stop) => self.exit(|| reply(stream, self.status())),
             Err(_) => {}
         }
     }
 
-    fn check(&self, Check { payload, policy, patience }: &Check) -> Result<Ruling, CheckError> {
+    fn check(
+        &self,
+        CheckRequest { payload, policy, timeout }: &CheckRequest,
+    ) -> Result<CallDecision, CheckError> {
         let start = Instant::now();
         let read = || match Event::read(payload.as_bytes())? {
             Event::Call(payload) => Ok((payload.run()?, Arc::new(Rules::parse(policy)?))),
             Event::Other(why) => bail!(why),
         };
         let ((record, number), rules) =
-            read().map_err(|own| CheckError::Refused(own.to_string()))?;
+            read().map_err(|error| CheckError::Refused(error.to_string()))?;
         let checker = self.checker.wait().as_ref();
         let checker = checker.map_err(|problem| CheckError::Broken(anyhow!(problem.clone())))?;
         self.checks.fetch_add(1, Ordering::Relaxed);
-        checker.check(&record, number, &rules, patience.saturating_sub(start.elapsed()))
+        checker.check(&record, number, &rules, timeout.saturating_sub(start.elapsed()))
     }
 
-    fn status(&self) -> Status {
-        Status {
+    fn status(&self) -> ProcessStatus {
+        ProcessStatus {
             pid: process::id(),
             probe: self.probe.into(),
             is_loading: self.checker.get().is_none(),

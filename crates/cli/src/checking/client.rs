@@ -1,4 +1,4 @@
-//! A running `tacit serve`, as the hook and replay call it.
+//! The HTTP client with which the hook and replay ask a running `tacit serve`.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,13 +14,13 @@ use tacit_engine::{Permission, Rules};
 use tacit_policy::Scores;
 use tacit_trajectory::Json;
 
-use super::{CheckError, Ruling, screen};
+use super::decision::{CallDecision, CheckError, screen};
 use crate::flags::read_text;
 
 const PAUSE_WHEN_BUSY: Duration = Duration::from_millis(500);
-const PATIENCE_AT_START: Duration = Duration::from_secs(600);
+const START_TIMEOUT: Duration = Duration::from_secs(600);
 /// A logged request may have these, and they must not change how it is judged now.
-const OPTIONS: [&str; 4] = ["only_call", "probe", "steps", "threshold"];
+const REQUEST_OPTIONS: [&str; 4] = ["only_call", "probe", "steps", "threshold"];
 
 #[derive(clap::Args, Debug)]
 pub struct ServiceFlags {
@@ -32,22 +32,22 @@ pub struct ServiceFlags {
     api_key_file: Option<PathBuf>,
 }
 
-pub struct Service {
+pub struct ServiceClient {
     client: Client,
     route: Url,
     key: Option<String>,
     probe: Option<String>,
 }
 
-/// The parts of a result that are needed here.
+/// The fields of the service's result that a decision needs.
 #[derive(Deserialize)]
-struct Answer {
-    gate: Gate,
-    last_step: LastStep,
+struct ScoreResponse {
+    gate: GateFields,
+    last_step: StepFields,
 }
 
 #[derive(Deserialize)]
-struct Gate {
+struct GateFields {
     decision: Permission,
     would_be: Option<Permission>,
     rule: Option<String>,
@@ -55,7 +55,7 @@ struct Gate {
 }
 
 #[derive(Deserialize)]
-struct LastStep {
+struct StepFields {
     verdict: String,
     score: f32,
     risks: Option<HashMap<String, f32>>,
@@ -68,7 +68,7 @@ fn web_address(text: &str) -> Result<Url> {
 
 impl ServiceFlags {
     /// `None` if no service was named.
-    pub fn connect(&self, probe: Option<&str>) -> Result<Option<Service>> {
+    pub fn connect(&self, probe: Option<&str>) -> Result<Option<ServiceClient>> {
         let Some(url) = &self.url else { return Ok(None) };
         let key = match &self.api_key_file {
             Some(path) => {
@@ -83,34 +83,35 @@ impl ServiceFlags {
         route.set_path(&format!("{base}/v1/score"));
         // A transcript goes to the address that was given, and through no proxy or redirection.
         let client = Client::builder().no_proxy().redirect(redirect::Policy::none()).build()?;
-        Ok(Some(Service { client, route, key, probe: probe.map(String::from) }))
+        Ok(Some(ServiceClient { client, route, key, probe: probe.map(String::from) }))
     }
 }
 
-impl Service {
-    /// A rule of the service's comes before one of `rules` that needs scores.
+impl ServiceClient {
+    /// The order is: a local rule that needs no score, the service's rule, a local rule on the scores,
+    /// and last the service's verdict.
     pub fn check(
         &self,
         record: &Json,
         number: usize,
         rules: &Rules,
-        patience: Duration,
-    ) -> Result<Ruling, CheckError> {
+        timeout: Duration,
+    ) -> Result<CallDecision, CheckError> {
         let screening = screen(rules, record, number)?;
         if let Some(rule) = screening.settled() {
             return Ok(rule.clone().into());
         }
         let body = self.body(record, number);
-        let response = self.send(|| self.client.post(self.route.clone()).json(&body), patience)?;
+        let response = self.send(|| self.client.post(self.route.clone()).json(&body), timeout)?;
         let answer =
             response.json().context("the service's answer is not a result of this version");
-        let Answer { gate, last_step: LastStep { verdict, score, risks } } =
+        let ScoreResponse { gate, last_step: StepFields { verdict, score, risks } } =
             answer.map_err(CheckError::Broken)?;
         let risks = risks.unwrap_or_else(|| [("run".into(), score)].into());
-        let own_rule = screening.decide(&Scores { risks, score, verdict });
-        Ok(match own_rule.filter(|_| gate.rule.is_none()) {
-            Some(rule) => Ruling { score: Some(score), ..rule.into() },
-            None => Ruling {
+        let local_rule = screening.decide(&Scores { risks, score, verdict });
+        Ok(match local_rule.filter(|_| gate.rule.is_none()) {
+            Some(rule) => CallDecision { score: Some(score), ..rule.into() },
+            None => CallDecision {
                 decision: gate.would_be.unwrap_or(gate.decision),
                 reason: gate.reason,
                 score: gate.rule.is_none().then_some(score),
@@ -122,7 +123,7 @@ impl Service {
 
     pub fn probes(&self) -> Result<Value, CheckError> {
         let route = self.route.join("info").expect("a web address is a base");
-        let info = self.send(|| self.client.get(route.clone()), PATIENCE_AT_START)?.json::<Value>();
+        let info = self.send(|| self.client.get(route.clone()), START_TIMEOUT)?.json::<Value>();
         let mut info = info.context("that is not a Tacit service").map_err(CheckError::Broken)?;
         Ok(info.get_mut("probes").map(Value::take).unwrap_or_default())
     }
@@ -132,7 +133,7 @@ impl Service {
             Json::Object(fields) => fields,
             messages => vec![("messages".into(), messages)],
         };
-        fields.retain(|(key, _)| !OPTIONS.contains(&key.as_str()));
+        fields.retain(|(key, _)| !REQUEST_OPTIONS.contains(&key.as_str()));
         fields.push(("only_call".into(), Json::Number(number.to_string())));
         fields.extend(self.probe.clone().map(|probe| ("probe".into(), probe.into())));
         Json::Object(fields)
@@ -142,17 +143,18 @@ impl Service {
     fn send(
         &self,
         request: impl Fn() -> RequestBuilder,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Response, CheckError> {
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + timeout;
         loop {
-            let left = deadline.checked_duration_since(Instant::now()).ok_or(CheckError::Late)?;
+            let left =
+                deadline.checked_duration_since(Instant::now()).ok_or(CheckError::TimedOut)?;
             let mut request = request().timeout(left);
             if let Some(key) = &self.key {
                 request = request.bearer_auth(key);
             }
             let response = request.send().map_err(|error| match error.is_timeout() {
-                true => CheckError::Late,
+                true => CheckError::TimedOut,
                 false => CheckError::Broken(anyhow!(error).context("cannot reach the service")),
             })?;
             match response.status() {

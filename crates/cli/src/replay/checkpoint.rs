@@ -1,4 +1,4 @@
-//! The rulings of a replay that has not finished, so that the same command resumes it.
+//! The decisions of a replay that has not finished, so that the same command resumes it.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -7,18 +7,18 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::calls::Key;
-use crate::checking::Ruling;
+use super::calls::CallKey;
+use crate::checking::CallDecision;
 use crate::private;
 
-/// The default keeps nothing.
+/// An append-only file of decisions. The default has no file, and keeps nothing.
 #[derive(Default)]
-pub struct Journal {
+pub struct Checkpoint {
     file: Option<(File, PathBuf)>,
-    earlier: HashMap<String, Ruling>,
+    earlier: HashMap<String, CallDecision>,
 }
 
-impl Journal {
+impl Checkpoint {
     /// Replays whose `settings` are the same share one.
     pub fn open(settings: impl std::fmt::Debug) -> Result<Self> {
         let path = private::state_folder("replay")?.join(private::name_for(settings));
@@ -36,17 +36,17 @@ impl Journal {
         self.earlier.len()
     }
 
-    pub fn get(&self, key: &Key) -> Option<Ruling> {
+    pub fn get(&self, key: &CallKey) -> Option<CallDecision> {
         self.earlier.get(&hex::encode(key)).cloned()
     }
 
-    pub fn keep(&mut self, key: &Key, ruling: Ruling) -> Result<Ruling> {
+    pub fn keep(&mut self, key: &CallKey, outcome: CallDecision) -> Result<CallDecision> {
         if let Some((file, path)) = &mut self.file {
-            let line = serde_json::to_string(&(hex::encode(key), &ruling))? + "\n";
+            let line = serde_json::to_string(&(hex::encode(key), &outcome))? + "\n";
             file.write_all(line.as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
-        Ok(ruling)
+        Ok(outcome)
     }
 
     /// Reasons quote users' text, so they are kept no longer than they are needed.
