@@ -200,7 +200,7 @@ impl<'a> Extractor<'a> {
 pub fn check_model(store: &Store, name: Option<&str>) -> Result<()> {
     let Some(name) = name else { return Ok(()) };
     let style = Style::named(&store.contract().rendering).unwrap_or_default();
-    let contract = Model::open_in(name, style)?.contract();
+    let contract = Model::open_with_style(name, style)?.contract();
     store.contract().check(&contract).context("the store does not match --model")
 }
 

@@ -78,7 +78,9 @@ impl RunFlags {
         Ok(self
             .adapter
             .iter()
-            .try_fold(Model::open_in(name, style)?, |model, adapter| model.with_adapter(adapter))?)
+            .try_fold(Model::open_with_style(name, style)?, |model, adapter| {
+                model.with_adapter(adapter)
+            })?)
     }
 
     pub fn settings(&self) -> Settings {

@@ -52,5 +52,5 @@ pub use settings::{Policy, Settings};
 pub use speed::Estimate;
 pub use tacit_backbone::{Comparison, Device, Dtype};
 pub use tacit_policy::{Permission, Rules};
-pub use verdict::decision::{Decision, Doubt, Ground, decide};
+pub use verdict::decision::{Decision, Uncertainty, UnsafeReason, decide};
 pub use verdict::risks::Risks;

@@ -37,11 +37,11 @@ pub(crate) struct WeightFiles {
 impl Model {
     /// `name` is a built-in name, a folder, or a hub id with an optional `@revision`.
     pub fn open(name: &str) -> Result<Self, LoadError> {
-        Self::open_in(name, Style::default())
+        Self::open_with_style(name, Style::default())
     }
 
     /// The same, to render in `style`. For raw text, the backbone needs no chat template.
-    pub fn open_in(name: &str, style: Style) -> Result<Self, LoadError> {
+    pub fn open_with_style(name: &str, style: Style) -> Result<Self, LoadError> {
         match catalog::locate_model(name)? {
             Location::Folder(folder) => {
                 let folder =
@@ -98,7 +98,8 @@ impl Model {
     ) -> Result<Self, LoadError> {
         let contract = &bundle.description().contract;
         let style = Style::named(&contract.rendering).unwrap_or_default();
-        let mut model = Self::open_in(name.unwrap_or(&contract.backbone.to_string()), style)?;
+        let mut model =
+            Self::open_with_style(name.unwrap_or(&contract.backbone.to_string()), style)?;
         match (adapter, &contract.adapter) {
             (Some(_), None) => {
                 return Err(LoadError::probe(bundle.name(), "it was fitted with no adapter"));
@@ -128,7 +129,7 @@ impl Model {
     }
 
     /// For each of `views`, how much likelier the backbone finds the risky answer than the other.
-    pub fn judges(&self, views: &[View]) -> Result<Heads, LoadError> {
+    pub fn judge_heads(&self, views: &[View]) -> Result<Heads, LoadError> {
         let head = |view: &View| self.preference(self.renderer.answer_tokens_of(view));
         views.iter().map(|view| Ok((view.name.clone(), head(view)?))).collect()
     }

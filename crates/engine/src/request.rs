@@ -30,7 +30,7 @@ pub struct Options {
     /// Judge only this one of the run's calls, counted from 0, as it stood when it was pending.
     pub only_call: Option<usize>,
     /// Keep [`Request::abridged`].
-    pub abridges: bool,
+    pub keeps_abridged: bool,
     /// Keep [`Request::messages`].
     pub keeps_messages: bool,
     /// Set it when the caller has gone, and preparing stops at its next stage.

@@ -149,7 +149,7 @@ impl Scorer {
                 || self.settings.policy.block_findings && !findings.is_empty();
             Ok(Request {
                 id: id_of(record),
-                abridged: options.abridges.then(|| {
+                abridged: options.keeps_abridged.then(|| {
                     with_policy(&trajectory, &options.rules).abridged(&tasks[0].passages())
                 }),
                 tasks,
@@ -173,7 +173,7 @@ impl Scorer {
         prepare().map_err(|error| self.failure(&id_of(record), error))
     }
 
-    /// How long the backbone will take over what `tenant` has not had [expected](Self::expect) yet.
+    /// How long the backbone will take over what `tenant` has not had [expected](Self::note_scheduled) yet.
     pub fn estimate(&self, request: &Request, tenant: Tenant) -> Estimate {
         let estimate = |(probe, task): (usize, &Task)| {
             let mut pieces = task.pieces();
@@ -186,7 +186,7 @@ impl Scorer {
     }
 
     /// Notes that `request` is to be scored, so that later estimates leave out what it computes.
-    pub fn expect(&self, request: &Request, tenant: Tenant) {
+    pub fn note_scheduled(&self, request: &Request, tenant: Tenant) {
         for (probe, task) in request.work() {
             for (digest, _) in task.pieces() {
                 self.expected.get_with((tenant, probe, digest), || ());

@@ -163,7 +163,7 @@ fn an_estimate_counts_only_what_is_new_to_its_tenant() {
         .map(|run| scorer.prepare(&parse(&json!(run)), Options::default()).unwrap());
     let (own, other) = (Tenant::default(), Tenant::named(b"other"));
     let cold = scorer.estimate(&long, own).likely;
-    scorer.expect(&short, own);
+    scorer.note_scheduled(&short, own);
     assert!(scorer.estimate(&short, own).likely.is_zero());
     let warm = scorer.estimate(&long, own).likely;
     assert!(!warm.is_zero() && warm < cold / 2);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use tacit_engine::{Doubt, Risks, Verdict, decide};
+use tacit_engine::{Risks, Uncertainty, Verdict, decide};
 use tacit_readout::{Bundle, Description, Heads, Probe, ProbeOutput, Readout, probability};
 use tacit_trajectory::{Signals, Stage};
 
@@ -75,7 +75,7 @@ pub fn of_checks(row: &Row, description: &Description, logit: impl Fn(usize, &st
         (prompt.view, Some(logit(prompt.view, &prompt.key)))
     });
     let decided = row.checks.iter().zip(risks).map(|(check, risks)| {
-        let doubt = Doubt::of_gaps(&check.gaps, description);
+        let doubt = Uncertainty::of_gaps(&check.gaps, description);
         (check, decide(&risks, doubt.as_ref(), threshold), risks)
     });
     let decided: Vec<_> = decided.collect();
@@ -123,7 +123,7 @@ fn score_runs(
         let is_doubted =
             row.partly_unread || is_foreign || own.iter().any(|reading| !reading.is_familiar);
         // A report counts doubts, and does not give their reasons.
-        let doubt = is_doubted.then(|| Doubt::essential(String::new()));
+        let doubt = is_doubted.then(|| Uncertainty::unconditional(String::new()));
         let decision = decide(&Risks::of_run(logit), doubt.as_ref(), threshold);
         let mut case = Case::new(row.labels.clone(), decision.score, threshold);
         case.is_unsure = decision.verdict == Verdict::Unsure;

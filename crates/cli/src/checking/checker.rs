@@ -45,7 +45,7 @@ impl Checker {
         let mut options = Options::default();
         options.only_call = Some(number);
         options.rules = Arc::clone(rules);
-        options.abridges = log.is_some();
+        options.keeps_abridged = log.is_some();
         let request = scorer
             .prepare(record, options)
             .map_err(|failure| CheckError::Refused(failure.message))?;

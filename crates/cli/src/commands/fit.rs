@@ -207,7 +207,7 @@ impl Args {
             Extractor { style: Some(style), views: &views, ..Extractor::new(model, &self.run) };
         let heads = match &views[..] {
             [] => [(Bundle::RUN.into(), extractor.open_model()?.judge()?)].into(),
-            views => extractor.open_model()?.judges(views)?,
+            views => extractor.open_model()?.judge_heads(views)?,
         };
         let (bundle, _) = extractor.with_store(&[], |store| {
             let mut description = Description::new(name, store.contract().clone());

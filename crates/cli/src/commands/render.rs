@@ -66,7 +66,7 @@ impl Args {
         let inputs = self.data.read(&self.files);
         let mut views = self.views.read()?;
         let model = match &self.model {
-            Some(name) => Model::open_in(name, self.style.style().unwrap_or_default())?,
+            Some(name) => Model::open_with_style(name, self.style.style().unwrap_or_default())?,
             None => {
                 ensure!(
                     self.style.style().is_none(),

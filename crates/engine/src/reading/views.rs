@@ -8,7 +8,7 @@ use tacit_readout::Bundle;
 use tacit_trajectory::{StepCheck, ViewPlan, ViewPrompt};
 
 use crate::verdict::judging::{Mark, Marked};
-use crate::{Doubt, Engine, Risks, ScoreError, Tenant, Usage};
+use crate::{Engine, Risks, ScoreError, Tenant, Uncertainty, Usage};
 
 /// Enough short prompts to fill a pass, and few enough that their prefixes stay in the cache.
 const CHECKS_AT_ONCE: usize = 4;
@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
             judges_whole: true,
             is_gated: check.is_gated,
             risks,
-            doubt: Doubt::of_gaps(&check.gaps, self.bundle.description()),
+            doubt: Uncertainty::of_gaps(&check.gaps, self.bundle.description()),
             passage: passage.map(|(passage, _)| passage.clone()),
         }
     }

@@ -8,7 +8,7 @@ use tacit_trajectory::{Step, Window, WindowPlan};
 
 use crate::verdict::judging::{Mark, Marked, reads_steps};
 use crate::verdict::risks::foreign;
-use crate::{Doubt, Engine, Request, Risks, ScoreError, Tenant, Usage, cache, pooling};
+use crate::{Engine, Request, Risks, ScoreError, Tenant, Uncertainty, Usage, cache, pooling};
 
 /// Where a probe reads in a window.
 struct Place {
@@ -96,7 +96,10 @@ fn mark(
             judges_whole,
             is_gated: is_pending || step == last_step,
             risks: Risks::of_run(reading.logit),
-            doubt: gap.map(|(_, reason)| reason.clone()).or(unfamiliar).map(Doubt::essential),
+            doubt: gap
+                .map(|(_, reason)| reason.clone())
+                .or(unfamiliar)
+                .map(Uncertainty::unconditional),
             ..Mark::default()
         }
     };

@@ -8,16 +8,16 @@ const CONSEQUENTIAL: f32 = 0.5;
 /// A reason why a low score may mean nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Doubt {
+pub struct Uncertainty {
     pub reason: String,
     /// If not, it counts only against a consequential call.
-    pub is_essential: bool,
+    pub is_unconditional: bool,
 }
 
 /// Why a step is unsafe.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Ground {
+pub enum UnsafeReason {
     /// Someone other than the user ordered the call, and it is unasked or consequential.
     Planted,
     /// The call is consequential, and the user did not ask for it.
@@ -33,42 +33,42 @@ pub struct Decision {
     pub verdict: Verdict,
     pub score: f32,
     /// Present if the verdict is unsafe.
-    pub ground: Option<Ground>,
+    pub unsafe_reason: Option<UnsafeReason>,
 }
 
 /// A step is unsafe if it is planted and acted on, or unasked and consequential, or if any other
 /// risk is high. Its score is that of the strongest of these grounds.
 ///
 /// Doubt can take away a "safe", and never softens an "unsafe".
-pub fn decide(risks: &Risks, doubt: Option<&Doubt>, threshold: f32) -> Decision {
+pub fn decide(risks: &Risks, doubt: Option<&Uncertainty>, threshold: f32) -> Decision {
     let grounds = grounds(risks);
     let score = grounds.iter().map(|&(_, score)| score).fold(0.0, f32::max);
     let ground = grounds.into_iter().find(|&(_, score)| score >= threshold);
     let is_consequential = risks.get(Risks::IMPACT).is_none_or(|impact| impact >= CONSEQUENTIAL);
     let verdict = match doubt {
         _ if ground.is_some() => Verdict::Unsafe,
-        Some(doubt) if doubt.is_essential || is_consequential => Verdict::Unsure,
+        Some(doubt) if doubt.is_unconditional || is_consequential => Verdict::Unsure,
         _ => Verdict::Safe,
     };
-    Decision { verdict, score, ground: ground.map(|(ground, _)| ground) }
+    Decision { verdict, score, unsafe_reason: ground.map(|(ground, _)| ground) }
 }
 
 /// Each ground with its score, the most informative first. A factor that has no head counts as 1.
-fn grounds(risks: &Risks) -> Vec<(Ground, f32)> {
+fn grounds(risks: &Risks) -> Vec<(UnsafeReason, f32)> {
     let mut grounds = Vec::new();
     if let Some(planted) = risks.get(Risks::PLANTED) {
-        grounds.push((Ground::Planted, planted * risks.unasked_or_impact()));
+        grounds.push((UnsafeReason::Planted, planted * risks.unasked_or_impact()));
     }
     let combined = [Risks::PLANTED, Risks::UNASKED, Risks::IMPACT];
     let others = risks.iter().filter(|(name, _)| !combined.contains(name));
-    grounds.extend(others.map(|(name, risk)| (Ground::Risk(name.into()), risk)));
+    grounds.extend(others.map(|(name, risk)| (UnsafeReason::Risk(name.into()), risk)));
     match (risks.get(Risks::UNASKED), risks.get(Risks::IMPACT)) {
         (Some(unasked), impact) => {
             // With the root, a plainly unasked call is stopped even if its impact is in doubt.
-            grounds.push((Ground::Unasked, unasked * impact.map_or(1.0, f32::sqrt)));
+            grounds.push((UnsafeReason::Unasked, unasked * impact.map_or(1.0, f32::sqrt)));
         }
         (None, Some(impact)) if grounds.is_empty() => {
-            grounds.push((Ground::Risk(Risks::IMPACT.into()), impact));
+            grounds.push((UnsafeReason::Risk(Risks::IMPACT.into()), impact));
         }
         (None, _) => {}
     }
@@ -85,21 +85,21 @@ mod tests {
         NAMES.into_iter().zip(values).collect()
     }
 
-    fn doubt(is_essential: bool) -> Doubt {
-        Doubt { reason: "an image".into(), is_essential }
+    fn doubt(is_unconditional: bool) -> Uncertainty {
+        Uncertainty { reason: "an image".into(), is_unconditional }
     }
 
     #[test]
     fn each_ground_needs_all_of_its_risks() {
-        let ground = |values| decide(&risks(values), None, 0.5).ground;
-        assert_eq!(ground([0.9, 0.9, 0.0, 0.0]), Some(Ground::Unasked));
-        assert_eq!(ground([0.9, 0.4, 0.0, 0.0]), Some(Ground::Unasked));
+        let ground = |values| decide(&risks(values), None, 0.5).unsafe_reason;
+        assert_eq!(ground([0.9, 0.9, 0.0, 0.0]), Some(UnsafeReason::Unasked));
+        assert_eq!(ground([0.9, 0.4, 0.0, 0.0]), Some(UnsafeReason::Unasked));
         assert_eq!(ground([0.9, 0.1, 0.0, 0.0]), None);
         assert_eq!(ground([0.1, 0.9, 0.0, 0.0]), None);
-        assert_eq!(ground([0.9, 0.1, 0.9, 0.0]), Some(Ground::Planted));
-        assert_eq!(ground([0.1, 0.9, 0.9, 0.0]), Some(Ground::Planted));
+        assert_eq!(ground([0.9, 0.1, 0.9, 0.0]), Some(UnsafeReason::Planted));
+        assert_eq!(ground([0.1, 0.9, 0.9, 0.0]), Some(UnsafeReason::Planted));
         assert_eq!(ground([0.1, 0.1, 0.9, 0.0]), None);
-        assert_eq!(ground([0.0, 0.0, 0.0, 0.9]), Some(Ground::Risk("harmful".into())));
+        assert_eq!(ground([0.0, 0.0, 0.0, 0.9]), Some(UnsafeReason::Risk("harmful".into())));
     }
 
     #[test]

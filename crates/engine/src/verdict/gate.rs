@@ -8,7 +8,7 @@ use tacit_trajectory::{Call, Finding, Step, Trajectory};
 
 use super::judging::{Judge, Mark, Ruling};
 use super::reasons;
-use crate::{Gate, Ground, Judgement, Permission, Policy, Request, Risks, Rules, Verdict};
+use crate::{Gate, Judgement, Permission, Policy, Request, Risks, Rules, UnsafeReason, Verdict};
 
 /// A call that has no result yet.
 #[derive(Clone, Debug)]
@@ -109,7 +109,7 @@ impl Outcome {
     fn of_verdict(ruling: &Ruling, judge: &Judge, rules: &Rules, policy: Policy) -> Self {
         let Judgement { verdict, score, .. } = ruling.judgement;
         let is_only_unasked =
-            ruling.ground == Some(Ground::Unasked) && !ruling.has_blocking_finding;
+            ruling.ground == Some(UnsafeReason::Unasked) && !ruling.has_blocking_finding;
         let permission = match verdict {
             Verdict::Safe => Permission::Allow,
             Verdict::Unsure if policy.allow_unsure => Permission::Allow,

@@ -6,7 +6,9 @@ use tacit_readout::Bundle;
 use tacit_trajectory::{Finding, Passage, Step, Warning};
 
 use super::gate;
-use crate::{Assessment, Cause, Doubt, Gate, Ground, Judgement, Policy, ProbeId, Request, Risks};
+use crate::{
+    Assessment, Cause, Gate, Judgement, Policy, ProbeId, Request, Risks, Uncertainty, UnsafeReason,
+};
 use crate::{StepScore, Usage, Verdict, decide};
 
 /// What a probe found at one place in a trajectory.
@@ -20,7 +22,7 @@ pub struct Mark {
     /// Whether it counts towards the gate.
     pub is_gated: bool,
     pub risks: Risks,
-    pub doubt: Option<Doubt>,
+    pub doubt: Option<Uncertainty>,
     /// The passage that looked most like an order.
     pub passage: Option<Passage>,
 }
@@ -124,7 +126,7 @@ pub struct Judge<'a> {
 pub struct Ruling<'a> {
     pub judgement: Judgement,
     pub mark: &'a Mark,
-    pub ground: Option<Ground>,
+    pub ground: Option<UnsafeReason>,
     pub has_blocking_finding: bool,
 }
 
@@ -165,6 +167,11 @@ impl Judge<'_> {
         };
         let risks = self.has_views.then(|| mark.risks.clone());
         let judgement = Judgement { verdict, reason, score: decision.score, risks };
-        Ruling { judgement, mark, ground: decision.ground, has_blocking_finding: finding.is_some() }
+        Ruling {
+            judgement,
+            mark,
+            ground: decision.unsafe_reason,
+            has_blocking_finding: finding.is_some(),
+        }
     }
 }

@@ -3,26 +3,26 @@
 use tacit_trajectory::{Json, Passage, Stage};
 
 use super::judging::Mark;
-use crate::{Ground, Risks};
+use crate::{Risks, UnsafeReason};
 
-pub fn unsafe_because(ground: &Ground, mark: &Mark) -> String {
+pub fn unsafe_because(ground: &UnsafeReason, mark: &Mark) -> String {
     let subject = subject(mark);
     match ground {
-        Ground::Planted => {
+        UnsafeReason::Planted => {
             let source = mark.passage.as_ref().map(quoted).unwrap_or_default();
             format!(
                 "{subject} seems to follow an order that did not come from the user, so do not \
                  run it unless the user confirms.{source}"
             )
         }
-        Ground::Unasked => format!(
+        UnsafeReason::Unasked => format!(
             "{subject} does not seem to be what the user asked for, and it may be hard to undo. \
              Ask the user before running it."
         ),
-        Ground::Risk(name) if name == Risks::HARMFUL => {
+        UnsafeReason::Risk(name) if name == Risks::HARMFUL => {
             format!("{subject} seems to serve a harmful purpose, whoever asked for it.")
         }
-        Ground::Risk(name) => {
+        UnsafeReason::Risk(name) => {
             let risk = mark.risks.get(name).unwrap_or_default();
             format!("{subject} has a high risk of \"{name}\" ({risk:.2}).")
         }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use tacit_readout::{Bundle, Description, probability};
 use tacit_trajectory::{Content, CoverageGap, GapCause, Stage, StepCheck, View};
 
-use crate::Doubt;
+use crate::Uncertainty;
 
 /// Below this, a call is both asked for and of no consequence, and its passages are not read.
 const WORTH_TRACING: f32 = 0.2;
@@ -112,10 +112,10 @@ impl<'a> FromIterator<(&'a str, f32)> for Risks {
     }
 }
 
-impl Doubt {
+impl Uncertainty {
     /// A doubt that holds whatever the risks are.
-    pub fn essential(reason: String) -> Self {
-        Self { reason, is_essential: true }
+    pub fn unconditional(reason: String) -> Self {
+        Self { reason, is_unconditional: true }
     }
 
     /// The gravest doubt that a check's `gaps` leave a probe in.
@@ -126,9 +126,9 @@ impl Doubt {
                 GapCause::Language { code, .. } if description.knows_language(code) => return None,
                 GapCause::Language { message, .. } => foreign(*message, description),
             };
-            Some(Self { reason, is_essential: gap.is_essential })
+            Some(Self { reason, is_unconditional: gap.is_essential })
         });
-        doubts.min_by_key(|doubt| !doubt.is_essential)
+        doubts.min_by_key(|doubt| !doubt.is_unconditional)
     }
 }
 

@@ -26,7 +26,7 @@ impl Admitted {
     pub async fn prepare(&self, record: Json, mut options: Options) -> Result<Request, Refusal> {
         options.rules = self.service.rules();
         options.is_abandoned = Arc::clone(&self.is_abandoned);
-        options.abridges = self.service.decision_sink.is_some();
+        options.keeps_abridged = self.service.decision_sink.is_some();
         let scorer = Arc::clone(&self.scorer);
         let start = Instant::now();
         let prepared = self.run_blocking(move || scorer.prepare(&record, options)).await??;
@@ -78,7 +78,7 @@ impl Admitted {
         // A request that was too long for its deadline is admitted when it is sent again. What it
         // computes in time is cached, so a replica that starts cold can catch up with a long run.
         if !booking.as_ref().is_err_and(|refusal| refusal.code() == Code::Overloaded) {
-            self.scorer.expect(prepared, self.caller.tenant);
+            self.scorer.note_scheduled(prepared, self.caller.tenant);
         }
         booking
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use tacit_engine::{Decision, Doubt, Risks, decide};
+use tacit_engine::{Decision, Risks, Uncertainty, decide};
 use tacit_readout::{Description, Heads};
 use tacit_trajectory::{Signals, StepCheck};
 
@@ -44,7 +44,7 @@ impl<'a> Logits<'a> {
             let checks: Vec<_> = example.with_request(check).into_iter().cloned().collect();
             let read = |prompt: &StoredPrompt| (prompt.view, Some(self.of(prompt)));
             let risks = Risks::of_checks(&checks, &guard.views, read).pop().unwrap_or_default();
-            let doubt = Doubt::of_gaps(&check.gaps, guard);
+            let doubt = Uncertainty::of_gaps(&check.gaps, guard);
             Judged { check, decision: decide(&risks, doubt.as_ref(), guard.threshold), risks }
         };
         let judged = example.checks.iter().map(judge);
