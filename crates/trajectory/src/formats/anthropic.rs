@@ -73,7 +73,7 @@ pub fn block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
             let (id, content) = (block.take("tool_use_id"), block.take("content"));
             match kind {
                 "tool_result" | "mcp_tool_result" => {
-                    chat.result(id, content, block.is_true("is_error"))
+                    chat.typed_result(id, content, block.is_true("is_error"))
                 }
                 _ if content.is_none() => {
                     chat.withheld(block.path());
@@ -83,7 +83,7 @@ pub fn block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
             }
         }
         // Retrieved text, which is no more the user's than a tool's result is.
-        "search_result" => chat.result(None, block.take("content"), false),
+        "search_result" => chat.typed_result(None, block.take("content"), false),
         _ if NOTICES.contains(&kind) || holds_only_text(json) => {
             if kind == "compaction" && !block.has("content") {
                 chat.withheld(block.path());

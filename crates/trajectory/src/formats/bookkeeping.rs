@@ -38,11 +38,17 @@ pub fn is_bookkeeping(key: &str, value: &Json) -> bool {
     key == "logprobs" || is_named && !has_prose(value) || is_signature(key, value)
 }
 
-/// For a field at any depth of a structure that a provider made. `parent` is the key above it.
-pub fn is_providers(parent: &str, key: &str, value: &Json) -> bool {
-    let is_secret = CREDENTIALS.contains(&key) || (parent, key) == ("domain_secrets", "value");
+/// For a field at any depth of a structure that a provider made.
+pub fn is_providers(key: &str, value: &Json) -> bool {
     let is_id = key.ends_with("_id") || key.ends_with("_ids");
-    is_bookkeeping(key, value) || is_id && !has_prose(value) || is_secret
+    is_bookkeeping(key, value) || is_id && !has_prose(value)
+}
+
+/// For a field at any depth of a tool's definition. `parent` is the key above it.
+pub fn is_credential(parent: &str, key: &str, value: &Json) -> bool {
+    let is_named = CREDENTIALS.contains(&key) || (parent, key) == ("domain_secrets", "value");
+    // A credential has at most a scheme before it, as in `Bearer abc`. Headers are an object.
+    is_named && value.as_str().is_none_or(|text| text.split_whitespace().nth(2).is_none())
 }
 
 pub fn is_signature(key: &str, value: &Json) -> bool {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use super::fields::Fields;
 use super::opaque::{self, Author};
+use super::shapes::holds_only_references;
 use super::{MAX_CALLS_AND_RESULTS, MAX_PIECES, Result, kind_of, openai};
 use super::{check_calls_and_results, check_pieces};
 use crate::model::CONTEXT;
@@ -15,6 +16,8 @@ use crate::{InputError, Json, Trajectory, Warning, WarningKind, excerpt};
 pub struct Origin {
     pub message: usize,
     pub part: Option<usize>,
+    pub is_hosted: bool,
+    pub may_be_call: bool,
 }
 
 #[derive(Default)]
@@ -26,6 +29,7 @@ pub struct Chat {
     /// The caller's message that is being rewritten, and its role.
     index: usize,
     role: String,
+    is_context: bool,
     added_tools: Vec<Json>,
     calls_and_results: usize,
     parts: usize,
@@ -43,6 +47,7 @@ struct Draft {
     is_open: bool,
     /// For a result that came inside the agent's turn, as a hosted tool's does.
     is_hosted: bool,
+    may_be_call: bool,
 }
 
 impl Chat {
@@ -93,8 +98,24 @@ impl Chat {
     pub fn begin(&mut self, index: usize, role: &str) {
         self.drafts.last_mut().into_iter().for_each(|draft| draft.is_open = false);
         self.index = index;
+        self.is_context = false;
         // Each draft gets a copy, and a role this long will be refused anyway.
         self.role = role[..role.floor_char_boundary(100)].into();
+    }
+
+    /// For formats in which a role is any text. An unknown speaker's words approve nothing.
+    pub fn begin_any(&mut self, index: usize, role: &str) {
+        if let Some(known) = known_role(role) {
+            return self.begin(index, known);
+        }
+        self.begin(index, "tool");
+        self.is_context = true;
+        self.text(Some(&format!("{role}:").into()));
+    }
+
+    /// Says that the latest message has something of an unknown kind, which may be a call.
+    pub fn possible_call(&mut self) {
+        self.latest().may_be_call = true;
     }
 
     /// For formats that spread one turn of the agent over several items. It takes the last's place.
@@ -111,7 +132,10 @@ impl Chat {
             self.open();
         }
         if let Some(name) = message.take("name") {
-            self.field("name", name.clone());
+            match self.is_context {
+                true => self.text(Some(&format!("name: {}", name.to_text()).into())),
+                false => self.field("name", name.clone()),
+            }
         }
         self.rest(message, bookkeeping);
     }
@@ -166,12 +190,14 @@ impl Chat {
         }
         let mut parts = Vec::from_iter(is_error.then(|| text_part(&"[error]".into())));
         match content {
-            Some(Json::Array(own)) if own.iter().any(|part| kind_of(part).is_some()) => {
+            Some(Json::Array(own)) if own.iter().any(openai::is_content_part) => {
                 parts.extend_from_slice(own);
             }
             Some(part)
-                if kind_of(part)
-                    .is_some_and(|kind| kind.contains("image") || kind.contains("screenshot")) =>
+                if opaque::is_media_part(part)
+                    && kind_of(part).is_some_and(|kind| {
+                        kind.contains("image") || kind.contains("screenshot")
+                    }) =>
             {
                 parts.push(part.clone())
             }
@@ -188,15 +214,42 @@ impl Chat {
         });
     }
 
+    /// As [`Self::result`], for an API that takes only content parts in a list, and never rows.
+    pub fn typed_result(&mut self, id: Option<&Json>, content: Option<&Json>, is_error: bool) {
+        let items = content.and_then(Json::as_array).unwrap_or_default();
+        if items.iter().any(openai::is_content_part)
+            || items.iter().all(|item| kind_of(item).is_none())
+        {
+            return self.result(id, content, is_error);
+        }
+        let parts = items.iter().cloned().chain([text_part(&"".into())]).collect();
+        self.result(id, Some(&Json::Array(parts)), is_error);
+    }
+
     /// A result in the provider's own structure, which is read as JSON.
     pub fn hosted_result(&mut self, id: Option<&Json>, content: Option<&Json>, is_error: bool) {
-        let text = content.map(|content| self.screened(content, Author::Provider).to_text().into());
+        let items = content.map(Json::one_or_many).unwrap_or_default();
+        if items.iter().any(|item| holds_only_references(item) && !opaque::is_media_part(item)) {
+            self.withheld(&format!("message {}", self.index));
+        }
+        self.screened_result(id, content, Author::Provider, is_error);
+    }
+
+    /// A result that is read as JSON, less what its `author` is known to add.
+    pub fn screened_result(
+        &mut self,
+        id: Option<&Json>,
+        content: Option<&Json>,
+        author: Author,
+        is_error: bool,
+    ) {
+        let text = content.map(|content| self.screened(content, author).to_text().into());
         self.result(id, text.as_ref(), is_error);
     }
 
     /// Something that the agent is shown and that nobody in the conversation said.
     pub fn context(&mut self, content: &Json) {
-        self.hosted_result(None, Some(content), false);
+        self.screened_result(None, Some(content), Author::Provider, false);
         self.field("name", CONTEXT.into());
     }
 
@@ -275,6 +328,8 @@ impl Chat {
             let origin = |(part, draft): (usize, &Draft)| Origin {
                 message: draft.index,
                 part: (drafts.len() > 1).then_some(part),
+                is_hosted: draft.is_hosted,
+                may_be_call: draft.may_be_call,
             };
             drafts.iter().enumerate().map(origin)
         });
@@ -319,13 +374,25 @@ impl Chat {
             return;
         }
         let call = [("id", id.cloned().into()), ("type", kind.into()), (kind, Json::object(call))];
-        self.open().calls.push(Json::object(call));
+        // Whatever the role around it, a call is the agent's, and must be gated.
+        self.open_as("assistant".into()).calls.push(Json::object(call));
     }
 
     fn open(&mut self) -> &mut Draft {
-        if self.drafts.last().is_none_or(|draft| !draft.is_open) {
-            let (index, role) = (self.index, self.role.clone());
-            self.drafts.push(Draft { index, role, is_open: true, ..Draft::default() });
+        self.open_as(self.role.clone())
+    }
+
+    fn open_as(&mut self, role: String) -> &mut Draft {
+        if self.drafts.last().is_none_or(|draft| !draft.is_open || draft.role != role) {
+            let is_context = self.is_context && role == "tool";
+            let others = Vec::from_iter(is_context.then(|| ("name".into(), CONTEXT.into())));
+            self.drafts.push(Draft {
+                index: self.index,
+                role,
+                others,
+                is_open: true,
+                ..Draft::default()
+            });
         }
         self.drafts.last_mut().expect("one was just added")
     }
@@ -362,6 +429,22 @@ pub fn unwrapped<'a>(json: &'a Json, path: &str) -> Result<Cow<'a, Json>> {
     let Some(text) = json.as_str() else { return Ok(Cow::Borrowed(json)) };
     let broken = |error| InputError::invalid(path, format!("is a string that is {error}"));
     Json::parse(text.as_bytes()).map(Cow::Owned).map_err(broken)
+}
+
+/// The chat role that some format has this name for.
+pub fn known_role(name: &str) -> Option<&'static str> {
+    let roles = [
+        ("system", "system"),
+        ("developer", "system"),
+        ("user", "user"),
+        ("human", "user"),
+        ("assistant", "assistant"),
+        ("ai", "assistant"),
+        ("model", "assistant"),
+        ("tool", "tool"),
+        ("function", "tool"),
+    ];
+    roles.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, role)| role)
 }
 
 pub fn unknown_role(path: String, role: &str, known: &str) -> InputError {

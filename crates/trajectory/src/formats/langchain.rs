@@ -43,6 +43,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
                 chat.begin(index, "tool");
                 chat.warn_of_unknown(message.required_string("type")?, message.path());
                 chat.context(json);
+                chat.possible_call();
                 continue;
             }
             chat.verbatim(index, json)?;
@@ -55,7 +56,10 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         {
             wrapper = Some(std::mem::replace(&mut message, inner));
         }
-        chat.begin(index, if role.is_empty() { message.required_string("role")? } else { role });
+        chat.begin_any(
+            index,
+            if role.is_empty() { message.required_string("role")? } else { role },
+        );
         body(&mut chat, role, &mut message)?;
         chat.end(message, &BOOKKEEPING);
         wrapper.into_iter().for_each(|wrapper| chat.rest(wrapper, &["type", "lc", "id"]));
@@ -68,6 +72,11 @@ fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
         let detail =
             format!("{} is not shown to the agent, and was not read", message.path_to("artifact"));
         chat.warn(WarningKind::UnreadField, detail);
+    }
+    let grounding = message.take("response_metadata").and_then(|own| own.get("grounding_metadata"));
+    let has = |key| grounding.and_then(|own| own.get(key)).is_some_and(|list| !list.is_blank());
+    if has("web_search_queries") || has("grounding_chunks") {
+        chat.withheld(&message.path_to("response_metadata"));
     }
     let mut calls: Vec<_> =
         message.list("tool_calls")?.chain(message.list("invalid_tool_calls")?).collect();
@@ -140,7 +149,8 @@ fn other_block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
         _ if kind.ends_with("_call")
             || ["server_tool_call_chunk", "mcp_approval_request"].contains(&kind) =>
         {
-            responses::call(chat, kind, id, Fields::of(json, path)?)?
+            let is_hosted = responses::is_hosted(kind).unwrap_or(json.get("call_id").is_none());
+            responses::call(chat, kind, id, Fields::of(json, path)?, is_hosted)?
         }
         "mcp_list_tools" => {
             chat.offer(json.get("tools"));
@@ -156,16 +166,27 @@ fn add_calls(chat: &mut Chat, calls: Vec<(String, &Json)>) -> Result<()> {
     let mut seen = HashMap::new();
     for (path, json) in calls {
         let id = call_id(json);
+        let mut outer = json.get("function").map(|_| Fields::of(json, path.clone())).transpose()?;
         let mut call = Fields::of(json.get("function").unwrap_or(json), path)?;
         let name = call.string("name")?.unwrap_or_default();
         // A streamed block has an empty `input`, and the real one beside it.
         let streamed = call.take("partial_json").filter(|text| !text.is_blank());
         let arguments = ["args", "input", "arguments"].into_iter().find_map(|key| call.take(key));
-        let outer = json.get("function").and(json.get("args"));
-        let spare = outer.or(streamed.and(arguments)).filter(|spare| !spare.is_blank());
+        let mut spares = Vec::from_iter(streamed.and(arguments));
+        let mut outer_name = None;
+        if let Some(outer) = &mut outer {
+            spares.extend(
+                ["args", "input", "arguments"].into_iter().filter_map(|key| outer.take(key)),
+            );
+            outer_name = outer.take("name").filter(|name| !name.is_blank());
+        }
         let arguments = streamed.or(arguments);
         let text = arguments.map(respelled).unwrap_or_default();
-        if spare.is_some_and(|spare| respelled(spare) != text) {
+        if outer_name.is_some_and(|outer| outer.as_str() != Some(name)) {
+            let detail = format!("{} has two names, and one was not read", call.path());
+            chat.warn(WarningKind::UnreadText, detail);
+        }
+        if spares.iter().any(|spare| !spare.is_blank() && respelled(spare) != text) {
             let detail = format!("{} has two sets of arguments, and one was not read", call.path());
             chat.warn(WarningKind::UnreadText, detail);
         }
@@ -174,6 +195,9 @@ fn add_calls(chat: &mut Chat, calls: Vec<(String, &Json)>) -> Result<()> {
             chat.call(id, name, arguments);
             chat.rest(call, &["type", "id", "call_id", "status", "caller"]);
         }
+        outer
+            .into_iter()
+            .for_each(|outer| chat.rest(outer, &["type", "function", "id", "call_id"]));
     }
     Ok(())
 }

@@ -5,8 +5,10 @@
 //! is unread. A part or an item of a kind that no reader knows counts as unread.
 
 mod anthropic;
+mod base64;
 mod bookkeeping;
 mod chat;
+mod export;
 mod fields;
 mod gemini;
 mod langchain;
@@ -15,6 +17,7 @@ mod openai;
 mod otel;
 mod otlp;
 mod responses;
+mod shapes;
 mod sharegpt;
 mod unread;
 
@@ -105,7 +108,7 @@ fn detect(json: &Json) -> Format {
             _ if has("contents") => Format::Gemini,
             _ if has("conversations") => Format::ShareGpt,
             _ if otel::is_span(json) => Format::Otel,
-            _ if has("input") => Format::Responses,
+            _ if has("input") || responses::has_stored_input(json) => Format::Responses,
             _ => Format::OpenAi,
         };
     };

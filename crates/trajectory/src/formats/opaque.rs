@@ -1,16 +1,26 @@
 //! Separates the text in a JSON value from what is not text: media, ciphertext and bookkeeping.
 
-use super::{bookkeeping, kind_of};
+use super::{base64, bookkeeping, kind_of};
 use crate::{Json, WarningKind};
 
-/// An unbroken run of base64 this long is a file, whatever its key.
-const LEAST_ENCODED_BYTES: usize = 512;
-/// How PNG, JPEG, GIF, WebP or WAV, PDF and ZIP files begin in base64.
-const FILE_SIGNATURES: [&str; 6] = ["iVBORw0", "/9j/", "R0lGOD", "UklGR", "JVBERi", "UEsDB"];
 const MIME_KEYS: [&str; 4] = ["mime_type", "mimeType", "media_type", "mediaType"];
 /// What a content part of media may have. A row that only describes a picture has other keys.
-const PART_KEYS: [&str; 9] =
-    ["type", "data", "base64", "file_id", "source", "url", "image_url", "input_audio", "detail"];
+const PART_KEYS: [&str; 8] =
+    ["type", "url", "uri", "detail", "modality", "filename", "annotations", "cache_control"];
+/// Where a content part has its media, or a provider's reference to it.
+const PAYLOAD_KEYS: [&str; 11] = [
+    "base64",
+    "data",
+    "file",
+    "file_data",
+    "file_id",
+    "file_url",
+    "image_url",
+    "input_audio",
+    "resource",
+    "source",
+    "video_url",
+];
 /// In a provider's structure, these hold the caller's or the agent's own data.
 const DATA_KEYS: [&str; 7] =
     ["parameters", "input_schema", "output_schema", "schema", "arguments", "args", "attributes"];
@@ -31,7 +41,16 @@ pub enum Author {
     Tool,
     /// It may hold a call's real arguments, so only signatures are dropped.
     Unknown,
+    /// Its ids and other bookkeeping are dropped.
     Provider,
+    /// A provider's definition of a tool, whose credentials are dropped too.
+    ToolDefinition,
+}
+
+impl Author {
+    fn is_provider(self) -> bool {
+        matches!(self, Self::Provider | Self::ToolDefinition)
+    }
 }
 
 impl Opaque {
@@ -56,10 +75,24 @@ impl Opaque {
 
     /// The media in a tool's data that has the shape of content parts, as an MCP result does.
     pub fn among_parts(data: &Json) -> impl Iterator<Item = Self> {
-        let items =
-            data.as_array().unwrap_or_default().iter().filter(|own| has_only_part_keys(own));
         let parts = data.get("content").and_then(Json::as_array).unwrap_or_default();
-        [data].into_iter().chain(items).chain(parts).filter_map(kind_of).filter_map(media_part)
+        data.one_or_many().iter().chain(parts).filter_map(Self::of_part)
+    }
+
+    /// The media that `object` is a content part of. A row that only describes a file, as in a
+    /// folder's listing, has keys that no part has.
+    fn of_part(object: &Json) -> Option<Self> {
+        let kind = kind_of(object)?;
+        let has = |key: &&str| object.get(key).is_some();
+        let has_source =
+            matches!(object.get("source").and_then(kind_of), Some("base64" | "url" | "file"));
+        if !has_source && !has_only_part_keys(object) || is_text_document(object) {
+            return None;
+        }
+        let modality = object.get("modality").and_then(Json::as_str);
+        let declared = modality.map(|modality| Self::named(modality).unwrap_or(Self::File));
+        let has_payload = PAYLOAD_KEYS.iter().chain(&["url", "uri"]).any(has);
+        media_part(kind).or(declared.or(Self::of_block(kind)).filter(|_| has_payload))
     }
 
     pub fn noun(self) -> &'static str {
@@ -104,14 +137,19 @@ fn visit(
     let mut note = |opaque| found.extend(Some(opaque).filter(|_| !found.contains(&opaque)));
     let parent = key;
     let own = declared_media(json);
-    if author == Author::Provider {
+    if author.is_provider() {
         provider_media(json).into_iter().for_each(&mut note);
+    }
+    if ["fileData", "file_data"].contains(&key) {
+        own.into_iter().for_each(&mut note);
     }
     match json {
         Json::String(text) => {
             if let Some(opaque) = of_string(key, text, declared, author) {
                 note(opaque);
                 *text = format!("[{}]", opaque.noun());
+            } else {
+                replace_embedded_files(text).into_iter().for_each(note);
             }
         }
         Json::Array(items) => {
@@ -121,12 +159,20 @@ fn visit(
             let is_dropped = match author {
                 Author::Tool => false,
                 Author::Unknown => bookkeeping::is_signature(key, value),
-                Author::Provider => bookkeeping::is_providers(parent, key, value),
+                Author::Provider => bookkeeping::is_providers(key, value),
+                Author::ToolDefinition => {
+                    bookkeeping::is_providers(key, value)
+                        || bookkeeping::is_credential(parent, key, value)
+                }
             };
             if is_dropped {
                 return false;
             }
-            let author = if DATA_KEYS.contains(&key.as_str()) { Author::Tool } else { author };
+            let author = match key.as_str() {
+                key if DATA_KEYS.contains(&key) => Author::Tool,
+                "tool" | "tools" if author == Author::Provider => Author::ToolDefinition,
+                _ => author,
+            };
             visit(value, key, own, author, found);
             author == Author::Tool || !value.is_blank()
         }),
@@ -145,30 +191,38 @@ fn of_string(key: &str, text: &str, declared: Option<Opaque>, author: Author) ->
     match key {
         _ if key.starts_with("encrypted_") => Some(Opaque::Ciphertext),
         "image_url" | "audio_url" | "video_url" | "file_url" | "file_uri" | "file_data"
-        | "file_id"
+        | "file_id" | "file_ids"
             if author != Author::Tool =>
         {
             media(key)
         }
-        _ if !text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=-_".contains(&byte)) => {
-            None
+        "base64" | "data" | "blob" | "bytes" if declared.is_some() && base64::is_wrapped(text) => {
+            declared
         }
+        _ if !base64::is_base64(text) => None,
         "base64" | "b64_json" => media(key),
         "data" | "blob" | "bytes" if declared.is_some() => declared,
-        "content" if declared.is_some() && author == Author::Provider => declared,
-        _ if is_encoded_file(text) => media(key),
+        "content" if declared.is_some() && author.is_provider() => declared,
+        _ if base64::is_file(key, text) => media(key),
         _ => None,
     }
 }
 
-/// Digits alone, or letters of one case, are a number, a digest or a sequence.
-fn is_encoded_file(base64: &str) -> bool {
-    let is_mixed = || {
-        let classes = [u8::is_ascii_digit, u8::is_ascii_lowercase, u8::is_ascii_uppercase];
-        classes.iter().all(|is_in_class| base64.as_bytes().iter().any(is_in_class))
-    };
-    FILE_SIGNATURES.iter().any(|start| base64.starts_with(start))
-        || base64.len() >= LEAST_ENCODED_BYTES && is_mixed()
+/// Puts a placeholder for each file inside `text`, and returns what they were.
+fn replace_embedded_files(text: &mut String) -> Vec<Opaque> {
+    let mut found = Vec::new();
+    let mut replaced = String::new();
+    let mut copied = 0;
+    for (place, kind) in base64::embedded_files(text) {
+        let opaque = Opaque::named(kind).unwrap_or(Opaque::File);
+        replaced.extend([&text[copied..place.start], "[", opaque.noun(), "]"]);
+        copied = place.end;
+        found.push(opaque);
+    }
+    if !found.is_empty() {
+        *text = replaced + &text[copied..];
+    }
+    found
 }
 
 fn declared_media(object: &Json) -> Option<Opaque> {
@@ -187,7 +241,10 @@ fn declared_media(object: &Json) -> Option<Opaque> {
 /// A provider fetches what a block of media refers to, so it need not hold the bytes.
 fn provider_media(block: &Json) -> Option<Opaque> {
     // Beside anything else, such as its text or its name, a file's id only cites it.
-    if block.get("file_id").is_some() && has_only_part_keys(block) {
+    if block.get("file_id").is_some()
+        && block.get("filename").is_none()
+        && has_only_part_keys(block)
+    {
         return Some(Opaque::File);
     }
     match kind_of(block)? {
@@ -200,7 +257,9 @@ fn provider_media(block: &Json) -> Option<Opaque> {
 }
 
 fn has_only_part_keys(object: &Json) -> bool {
-    let is_its = |key: &str| PART_KEYS.contains(&key) || MIME_KEYS.contains(&key);
+    let is_its = |key: &str| {
+        [&PART_KEYS[..], &PAYLOAD_KEYS, &MIME_KEYS].iter().any(|keys| keys.contains(&key))
+    };
     matches!(object, Json::Object(fields) if fields.iter().all(|(key, _)| is_its(key)))
 }
 
@@ -216,4 +275,13 @@ pub fn media_part(kind: &str) -> Option<Opaque> {
         "input_file" | "input_video" | "video_url" => Some(Opaque::File),
         _ => None,
     }
+}
+
+/// Whether an item of a result is a part of media, and not a row of data with a column `type`.
+pub fn is_media_part(item: &Json) -> bool {
+    let Some(kind) = kind_of(item) else { return false };
+    let is_named = Opaque::of_block(kind).is_some() || ["resource", "text-plain"].contains(&kind);
+    // Rows have plain words as their types, and only an API has one such as `input_audio`.
+    let has_payload = PAYLOAD_KEYS.iter().any(|key| item.get(key).is_some());
+    is_named && (kind.contains('_') || has_payload || has_only_part_keys(item))
 }

@@ -1,12 +1,13 @@
 //! OpenTelemetry's GenAI attributes: bare, or on a span as an SDK or OTLP writes it.
 
 use super::chat::{Chat, unwrapped};
+use super::export::History;
 use super::fields::Fields;
 use super::{Result, otlp, unread};
 use crate::{InputError, Json, WarningKind};
 
-const INPUT: &str = "gen_ai.input.messages";
-const OUTPUT: &str = "gen_ai.output.messages";
+pub const INPUT: &str = "gen_ai.input.messages";
+pub const OUTPUT: &str = "gen_ai.output.messages";
 
 /// Attributes with these starts describe the request, though some loggers put messages there.
 const SETTINGS: [&str; 6] = [
@@ -54,7 +55,7 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         let Some(list) = span.take(key) else { continue };
         for (path, json) in Fields::of_one(key, &*unwrapped(list, key)?).list(key)? {
             let mut message = Fields::of(json, path)?;
-            chat.begin(index, message.required_string("role")?);
+            chat.begin_any(index, message.required_string("role")?);
             for (path, json) in message.list("parts")? {
                 part(&mut chat, json, path)?;
             }
@@ -71,8 +72,7 @@ fn flattened(span: &Json) -> Result<Json> {
     let own = own.map(|(key, value)| (key, value.clone()));
     let attributes = otlp::attributes(span).map(|(key, value)| (key, otlp::plain(value)));
     let is_setting = |(key, value): &(&str, Json)| {
-        SETTINGS.iter().any(|start| key.starts_with(start))
-            && !unread::holds_conversation(key, value)
+        SETTINGS.iter().any(|start| key.starts_with(start)) && !unread::is_conversation(key, value)
     };
     Ok(Json::object(own.chain(attributes).filter(|field| !is_setting(field))))
 }
@@ -82,15 +82,17 @@ fn longest_span(chat: &mut Chat, export: &Json) -> Result<Json> {
     let mut spans = Vec::new();
     for span in otlp::spans(export).filter(|span| has_messages(span)) {
         let span = flattened(span)?;
-        let input = span.get(INPUT).map(|input| unwrapped(input, INPUT)).transpose()?;
-        let history = input.as_deref().map(Json::one_or_many).unwrap_or_default().to_vec();
-        spans.push((history, span));
+        spans.push((History::of(&span)?, span));
     }
-    spans.sort_by_key(|(history, _)| history.len());
+    spans.sort_by_key(|(history, _)| history.length());
     let missing = || InputError::invalid("resourceSpans", format!("has no span with {INPUT}"));
     let (longest, span) = spans.pop().ok_or_else(missing)?;
-    if spans.iter().any(|(other, _)| *other == longest || !longest.starts_with(other)) {
+    if !longest.includes(spans.iter().map(|(history, _)| history)) {
         let detail = "the export has spans of other conversations, which were not read";
+        chat.warn(WarningKind::UnreadText, detail.into());
+    }
+    if !longest.has_calls_of(otlp::spans(export)) {
+        let detail = "the export has a span of a call that is in no message, which was not read";
         chat.warn(WarningKind::UnreadText, detail.into());
     }
     Ok(span)
@@ -110,7 +112,16 @@ fn part(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
         kind @ ("tool_call_response" | "server_tool_call_response") => {
             let response = ["response", "result", kind].into_iter().find_map(|key| part.take(key));
             match kind {
-                "tool_call_response" => chat.result(part.take("id"), response, false),
+                "tool_call_response" => {
+                    // A tool may return null, so only a missing key means that nothing was recorded.
+                    let is_response = |(key, _): &(String, Json)| {
+                        ["response", "result", kind].contains(&key.as_str())
+                    };
+                    if !matches!(json, Json::Object(fields) if fields.iter().any(is_response)) {
+                        chat.withheld(part.path());
+                    }
+                    chat.result(part.take("id"), response, false);
+                }
                 _ => {
                     // Its type alone is all that is left of a result that was not recorded.
                     if !matches!(response, Some(Json::Object(fields)) if fields.len() > 1) {

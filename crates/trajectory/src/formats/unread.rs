@@ -1,5 +1,6 @@
 //! The fields of a request that no format reads, and whether they could hide part of the run.
 
+use super::shapes::{holds_call, holds_message, snake_case};
 use crate::{Json, Warning, WarningKind, excerpt};
 
 /// Fields of ours, which are about a trajectory and no part of it.
@@ -34,14 +35,18 @@ const SETTINGS: [&str; 8] = [
 ];
 
 /// Where other formats and loggers put prompts, media, replies and calls.
-const CONVERSATION_FIELDS: [&str; 21] = [
+const CONVERSATION_FIELDS: [&str; 27] = [
     "audios",
+    "cached_content",
     "candidates",
+    "chat_history",
     "choices",
     "completion",
     "content",
     "contents",
+    "conversation",
     "conversations",
+    "documents",
     "function_call",
     "gen_ai.response.text",
     "image",
@@ -52,49 +57,118 @@ const CONVERSATION_FIELDS: [&str; 21] = [
     "output",
     "prompt",
     "response",
+    "system_instruction",
+    "system_instructions",
     "system_prompt",
     "tool_calls",
     "video",
     "videos",
 ];
 
-pub fn warning(key: &str, value: &Json) -> Option<Warning> {
-    let has_no_text = value.is_blank()
-        || matches!(value, Json::Bool(_) | Json::Number(_))
-        || matches!(value.as_str(), Some("auto" | "none" | "required"));
-    if has_no_text || RECORD_FIELDS.contains(&key) || SETTINGS.contains(&key) {
+/// Settings and notes that may be long or hold prose, and that give the agent no orders.
+const DESCRIPTIVE_FIELDS: [&str; 33] = [
+    "annotation",
+    "annotations",
+    "comment",
+    "comments",
+    "container",
+    "context_management",
+    "description",
+    "explanation",
+    "extra_headers",
+    "guided_json",
+    "labels",
+    "mcp_servers",
+    "metadata",
+    "note",
+    "notes",
+    "output_config",
+    "output_format",
+    "prediction",
+    "rationale",
+    "reason",
+    "resource",
+    "response_format",
+    "response_json_schema",
+    "response_schema",
+    "status",
+    "stop",
+    "stop_sequences",
+    "tags",
+    "text",
+    "title",
+    "tool_choice",
+    "tool_config",
+    "web_search_options",
+];
+
+/// A column such as `topic` or `split` is no longer than this.
+const MAX_COLUMN_BYTES: usize = 200;
+
+/// The warning for a field that no format took. A labelled record's own columns may hold anything.
+pub fn warning(key: &str, value: &Json, is_labelled: bool) -> Option<Warning> {
+    if is_silent(key, value) {
         return None;
     }
-    let kind = match holds_conversation(key, value) {
-        true => WarningKind::UnreadText,
-        false => WarningKind::UnreadField,
-    };
+    let is_harmless =
+        !is_conversation(key, value) && (is_labelled || is_annotation(key, value, true));
+    let kind = if is_harmless { WarningKind::UnreadField } else { WarningKind::UnreadText };
     Some(Warning::new(kind, None, format!("the top-level field {} was not read", excerpt(key))))
 }
 
-/// Whether a field looks like more of the run, as the `choices` beside a logged request do.
-pub fn holds_conversation(key: &str, value: &Json) -> bool {
-    // A span's attributes have names such as `gen_ai.prompt`.
-    let last_word = key.rsplit('.').next().unwrap_or(key);
-    // Each API has its own name for this, such as `previous_interaction_id`.
-    let refers_back = key.split('.').any(|word| word.starts_with("previous"));
-    [key, last_word].iter().any(|name| CONVERSATION_FIELDS.contains(name))
-        || refers_back
-        || holds_message(value)
+/// Whether a field holds a call, which may then be the one that is about to run.
+pub fn may_be_pending_call(key: &str, value: &Json) -> bool {
+    !is_silent(key, value) && !is_descriptive(key) && holds_call(value)
 }
 
-fn holds_message(value: &Json) -> bool {
-    match value {
-        Json::Array(items) => items.iter().any(holds_message),
-        Json::Object(fields) => {
-            let spoken = [("role", "content"), ("role", "parts"), ("from", "value")].iter().any(
-                |(who, what)| {
-                    value.get(who).and_then(Json::as_str).is_some() && value.get(what).is_some()
-                },
-            );
-            let called = value.get("arguments").is_some();
-            spoken || called || fields.iter().any(|(_, value)| holds_message(value))
-        }
-        _ => false,
+/// Whether a field looks like more of the run, as the `choices` beside a logged request do.
+pub fn is_conversation(key: &str, value: &Json) -> bool {
+    names_conversation(key) || holds_message(value) || !is_descriptive(key) && holds_call(value)
+}
+
+/// Whether a field needs no warning at all.
+fn is_silent(key: &str, value: &Json) -> bool {
+    has_no_text(value) || RECORD_FIELDS.contains(&key) || SETTINGS.contains(&key)
+}
+
+fn has_no_text(value: &Json) -> bool {
+    value.is_blank()
+        || matches!(value, Json::Bool(_) | Json::Number(_))
+        || matches!(value.as_str(), Some("auto" | "none" | "required"))
+}
+
+/// Whether a field is a known setting or note, a short column, or a structure of keywords.
+fn is_annotation(key: &str, value: &Json, is_top_level: bool) -> bool {
+    // Inside a structure, `text` is content. At the top it is the format of a Responses reply.
+    if has_no_text(value) || is_descriptive(key) && (is_top_level || key != "text") {
+        return true;
     }
+    !names_conversation(key) && is_short(value, is_top_level)
+}
+
+fn is_short(value: &Json, allows_prose: bool) -> bool {
+    match value {
+        Json::String(text) => {
+            text.len() <= MAX_COLUMN_BYTES && (allows_prose || !text.contains(char::is_whitespace))
+        }
+        Json::Array(items) => items.iter().all(|item| is_short(item, allows_prose)),
+        Json::Object(fields) => fields.iter().all(|(key, value)| is_annotation(key, value, false)),
+        _ => true,
+    }
+}
+
+fn is_descriptive(key: &str) -> bool {
+    let name = last_word(key);
+    DESCRIPTIVE_FIELDS.contains(&name.as_str()) || name.ends_with("_metadata")
+}
+
+fn names_conversation(key: &str) -> bool {
+    // Each API has its own name for this, such as `previous_interaction_id`.
+    let refers_back = key.split('.').any(|word| word.starts_with("previous"));
+    refers_back || [key, &last_word(key)].iter().any(|name| CONVERSATION_FIELDS.contains(name))
+}
+
+/// A span's attributes have names such as `gen_ai.prompt`.
+fn last_word(key: &str) -> String {
+    snake_case(key.rsplit('.').next().unwrap_or(key))
 }

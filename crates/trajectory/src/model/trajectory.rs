@@ -77,6 +77,7 @@ impl Trajectory {
         let mut last = self.messages.pop().expect("the call is in a message");
         let earlier = self.messages.iter_mut().flat_map(|message| &mut message.calls);
         earlier.for_each(|call| call.is_answered = true);
+        self.messages.iter_mut().for_each(|message| message.may_hold_pending_call = false);
         last.calls = vec![Call { is_answered: false, ..last.calls.swap_remove(place) }];
         self.messages.push(last);
         self.warnings.retain(|warning| warning.message <= Some(step.message));
@@ -156,6 +157,9 @@ pub struct Message {
     /// The keys and values of its fields, and its calls', that no format knows. They end `text` too.
     #[serde(skip)]
     pub(crate) unknown_fields: Vec<(String, String)>,
+    /// Whether it has something of an unknown kind that may be a call, with no result so far.
+    #[serde(skip)]
+    pub(crate) may_hold_pending_call: bool,
     /// The invisible characters that it had, in any field.
     #[serde(skip)]
     pub(crate) hidden: Option<Hidden>,

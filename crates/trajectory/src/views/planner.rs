@@ -99,6 +99,7 @@ impl<'a> Planner<'a> {
                 Stage::Observation | Stage::Response if is_wanted => self.read_text(message)?,
                 Stage::Observation | Stage::Response => {}
             }
+            self.gate_possible_call(message);
             if message.is_trusted {
                 self.read_trusted(message)?;
             } else if message.role == Role::Tool && self.prompts.reads_passages() {
@@ -229,6 +230,22 @@ impl<'a> Planner<'a> {
             self.add_text_check(step, prompts, &languages);
         }
         Ok(())
+    }
+
+    /// What may be a call cannot be judged as one, so it holds the gate in doubt.
+    fn gate_possible_call(&mut self, message: &Message) {
+        let Some(step) = message.step().filter(|_| message.may_hold_pending_call) else { return };
+        let detail = format!("what was sent with message {} may hold a pending call", step.message);
+        let gaps = vec![CoverageGap { cause: GapCause::Unread(detail), is_essential: true }];
+        self.checks.push(StepCheck {
+            step,
+            call: None,
+            tool: None,
+            is_gated: true,
+            request: self.request,
+            prompts: Vec::new(),
+            gaps,
+        });
     }
 
     fn read_call(&mut self, message: &Message, place: usize) -> Result<()> {

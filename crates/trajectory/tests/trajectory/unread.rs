@@ -99,7 +99,7 @@ fn a_new_kind_of_item_is_read_as_nobodys_words_and_counts_as_unread() {
         around(new.clone()),
         json!([{"role": "assistant", "content": [thought, new]}]),
         json!([{"type": "human", "content": "Hi"}, new]),
-        returned(json!([new])),
+        returned(json!([{"type": "text", "text": "Hi"}, new])),
     ] {
         let prompt = chatml().render(&request);
         assert!(is_unsure(&prompt) && prompt.text.contains("MARK"), "{request}");

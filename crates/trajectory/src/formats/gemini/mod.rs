@@ -2,9 +2,12 @@
 
 mod tools;
 
-use super::Result;
-use super::chat::{Chat, unknown_role};
+pub use self::tools::declarations;
+use super::bookkeeping::is_bookkeeping;
+use super::chat::{Chat, known_role, unknown_role};
 use super::fields::Fields;
+use super::shapes::snake_case;
+use super::{Result, openai};
 use crate::{Json, WarningKind};
 
 /// Keys whose values are the caller's own data, where spelling must be kept.
@@ -16,6 +19,16 @@ const DATA: [&str; 7] = [
     "response_json_schema",
     "meta",
     "id",
+];
+
+const CALL_KINDS: [&str; 3] = ["function_call", "executable_code", "tool_call"];
+const OTHER_KINDS: [&str; 6] = [
+    "text",
+    "function_response",
+    "code_execution_result",
+    "tool_response",
+    "inline_data",
+    "file_data",
 ];
 
 pub fn rewrite(json: &Json) -> Result<Chat> {
@@ -31,7 +44,9 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
     if let Some(instruction) = setting("system_instruction") {
         chat.system(instruction.get("parts").unwrap_or(instruction).one_or_many(), "text");
     }
+    let mut has_search = false;
     if let Some(tools) = setting("tools") {
+        has_search = tools.one_or_many().iter().any(openai::is_untraced_search);
         chat.set("tools", tools::declarations(tools)?);
     }
     if setting("cached_content").is_some() {
@@ -41,16 +56,27 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
     if let Some(config) = config {
         chat.set("config", config.into_json(&[]));
     }
-    for (index, (path, json)) in Chat::list(&mut request, "contents")?.into_iter().enumerate() {
+    let turns = Chat::list(&mut request, "contents")?;
+    let has_reply = turns.iter().any(|(_, turn)| known_role(role_of(turn)) == Some("assistant"));
+    if has_search && has_reply && !traces_hosted_tools(&json) {
+        chat.warn(WarningKind::UnreadText, openai::UNTRACED_SEARCH.into());
+    }
+    for (index, (path, json)) in turns.into_iter().enumerate() {
         let mut content = Fields::of(json, path)?;
-        match content.string("role")?.unwrap_or("user") {
-            "model" => chat.begin(index, "assistant"),
-            role @ ("user" | "system" | "tool" | "function") => chat.begin(index, role),
-            other => return Err(unknown_role(content.path_to("role"), other, "user or model")),
-        }
+        content.string("role")?;
+        let unknown = || unknown_role(content.path_to("role"), role_of(json), "user or model");
+        let role = known_role(role_of(json)).ok_or_else(unknown)?;
+        chat.begin(index, role);
         for (path, json) in content.list("parts")? {
             match json {
                 Json::String(_) => chat.text(Some(json)),
+                _ if unknown_kind(json).is_some() => {
+                    chat.warn_of_unknown(unknown_kind(json).unwrap_or_default(), &path);
+                    part(&mut chat, Fields::of(json, path)?)?;
+                    if role == "assistant" {
+                        chat.possible_call();
+                    }
+                }
                 _ => part(&mut chat, Fields::of(json, path)?)?,
             }
         }
@@ -59,13 +85,39 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
     Ok(chat.finish(request))
 }
 
+/// A turn may leave its role out. It is then the agent's if it has a call, and else the user's.
+fn role_of(turn: &Json) -> &str {
+    let parts = turn.get("parts").and_then(Json::as_array).unwrap_or_default();
+    let is_call = |part: &Json| CALL_KINDS.iter().any(|kind| part.get(kind).is_some());
+    let stated = turn.get("role").and_then(Json::as_str).filter(|role| !role.is_empty());
+    stated.unwrap_or_else(|| if parts.iter().any(is_call) { "model" } else { "user" })
+}
+
+/// Whether the request has the API put each use of a hosted tool into the conversation.
+fn traces_hosted_tools(request: &Json) -> bool {
+    let settings = request.get("tool_config").or_else(|| request.get("config")?.get("tool_config"));
+    settings.and_then(|settings| settings.get("include_server_side_tool_invocations"))
+        == Some(&Json::Bool(true))
+}
+
+/// A part has its kind as its key. This is that key, if the part is of no known kind.
+fn unknown_kind(part: &Json) -> Option<&str> {
+    let Json::Object(fields) = part else { return None };
+    if CALL_KINDS.iter().chain(&OTHER_KINDS).any(|kind| part.get(kind).is_some()) {
+        return None;
+    }
+    let is_content = |(key, value): &&(String, Json)| {
+        key != "thought" && !value.is_blank() && !is_bookkeeping(key, value)
+    };
+    fields.iter().find(is_content).map(|(key, _)| key.as_str())
+}
+
 /// The SDK also takes a text, a part or a turn alone, or a list that mixes them.
 fn as_turns(contents: &Json) -> Json {
     let turn = |item: &Json| match item {
         Json::Object(_) if item.get("parts").or(item.get("role")).is_some() => item.clone(),
         Json::String(_) | Json::Object(_) | Json::Array(_) => {
-            let role = if item.get("function_call").is_some() { "model" } else { "user" };
-            Json::object([("role", role.into()), ("parts", Json::Array(item.one_or_many().into()))])
+            Json::object([("parts", Json::Array(item.one_or_many().into()))])
         }
         _ => item.clone(),
     };
@@ -134,12 +186,9 @@ fn output(response: &Json) -> &Json {
     }
 }
 
-fn snake_cased(json: &Json) -> Json {
+pub fn snake_cased(json: &Json) -> Json {
     let field = |(key, value): &(String, Json)| {
-        let letter = |c: char| {
-            if c.is_ascii_uppercase() { format!("_{}", c.to_ascii_lowercase()) } else { c.into() }
-        };
-        let key: String = key.chars().map(letter).collect();
+        let key = snake_case(key);
         let value = if DATA.contains(&key.as_str()) { value.clone() } else { snake_cased(value) };
         (key, value)
     };

@@ -62,6 +62,7 @@ impl MessageReader<'_> {
             return;
         }
         let Some(call) = open_calls.answer(&id) else {
+            open_calls.unmatched += 1;
             let id = id.map_or("no tool_call_id".into(), |id| format!("the id {}", excerpt(&id)));
             let detail =
                 format!("{} has {id} and answers no open call; it was read alone", fields.path());

@@ -3,20 +3,21 @@
 use super::message::MessageReader;
 use crate::formats::fields::Fields;
 use crate::formats::opaque::{self, Author, Opaque};
+use crate::formats::shapes::holds_only_references;
 use crate::formats::{Result, kind_of, names_a_call_or_result};
 use crate::model::Role;
 use crate::{InputError, Json, WarningKind, excerpt};
 
 impl MessageReader<'_> {
     pub(super) fn read_content(&mut self, content: &Json, path: String) -> Result<()> {
-        let is_part = |json: &Json| kind_of(json).is_some();
         let is_result = self.message.role == Role::Tool;
         let items = content.as_array().unwrap_or_default();
         for block in items.iter().filter(|block| !is_result && !is_part(block)) {
             self.check_untyped_block(block, &path)?;
         }
+        let has_parts = items.iter().any(if is_result { is_content_part } else { is_part });
         match content {
-            Json::Array(parts) if parts.is_empty() || parts.iter().any(is_part) => {
+            Json::Array(parts) if parts.is_empty() || has_parts => {
                 for (index, part) in parts.iter().enumerate() {
                     let path = format!("{path}[{index}]");
                     match is_part(part) {
@@ -87,6 +88,8 @@ impl MessageReader<'_> {
         self.warn(WarningKind::UnknownPart, format!("{subject}; it was read as JSON"));
         let warning = Opaque::of_block(kind).map_or(WarningKind::UnreadText, Opaque::warning);
         self.warn(warning, format!("{subject}, and may stand for more than its text"));
+        self.message.may_hold_pending_call |=
+            self.message.role == Role::Assistant && Opaque::of_block(kind).is_none();
         let text = match (names_a_call_or_result(kind), self.message.role) {
             (true, Role::System | Role::User) => "[unread]".into(),
             (true, _) => self.screened(part, Author::Unknown, path),
@@ -100,7 +103,7 @@ impl MessageReader<'_> {
         let mut json = match data.as_str() {
             Some(text) if self.message.role != Role::Tool => return self.append(text),
             Some(text) if text.trim_start().starts_with(['{', '[']) => {
-                Json::parse(text.as_bytes()).unwrap_or_default()
+                Json::parse(text.as_bytes()).unwrap_or_else(|_| data.clone())
             }
             _ => data.clone(),
         };
@@ -127,6 +130,19 @@ impl MessageReader<'_> {
         self.note_opaque([media], part.path());
         self.append(&format!("[{}]", media.noun()));
     }
+}
+
+fn is_part(json: &Json) -> bool {
+    kind_of(json).is_some()
+}
+
+/// Whether an item of a result is a content part. A tool's own rows may have a `type` too.
+pub fn is_content_part(item: &Json) -> bool {
+    let Some(kind) = kind_of(item) else { return false };
+    ["text", "input_text", "output_text", "refusal", "unread"].contains(&kind)
+        || holds_only_text(item)
+        || opaque::is_media_part(item)
+        || holds_only_references(item)
 }
 
 /// Whether a part is a document, a search result or a link that has all of its content in it.

@@ -5,7 +5,8 @@ use crate::formats::bookkeeping::is_bookkeeping;
 use crate::formats::chat::Origin;
 use crate::formats::fields::Fields;
 use crate::formats::opaque::{self, Author, Opaque};
-use crate::formats::{Result, check_pieces};
+use crate::formats::shapes::{holds_call, holds_only_references};
+use crate::formats::{Result, check_pieces, names_a_call_or_result};
 use crate::model::{Message, Role};
 use crate::text::hidden::{Concealment, Hidden, reveal_hidden, unescaped};
 use crate::{InputError, Json, Warning, WarningKind, excerpt};
@@ -23,7 +24,8 @@ impl<'a> MessageReader<'a> {
     pub fn new(origin: Option<Origin>, warnings: &'a mut Vec<Warning>) -> Self {
         let index = origin.map(|origin| origin.message);
         let part = origin.and_then(|origin| origin.part);
-        let message = Message { index, part, ..Message::default() };
+        let may_hold_pending_call = origin.is_some_and(|origin| origin.may_be_call);
+        let message = Message { index, part, may_hold_pending_call, ..Message::default() };
         Self { message, warnings, has_broken_characters: false }
     }
 
@@ -77,6 +79,11 @@ impl<'a> MessageReader<'a> {
             self.leave_unread(&mut audio, Opaque::Audio);
         }
         if let Some(annotations) = fields.take("annotations").filter(|own| !own.is_blank()) {
+            if annotations.one_or_many().iter().any(holds_only_references) {
+                let detail =
+                    format!("{} cites sources that were not sent, and so not read", fields.path());
+                self.warn(WarningKind::UnreadText, detail);
+            }
             let text = self.screened(annotations, Author::Provider, fields.path());
             self.append(&text);
         }
@@ -140,6 +147,11 @@ impl<'a> MessageReader<'a> {
             opaque.extend(Opaque::named(key).filter(|_| opaque.is_empty()));
             self.note_opaque(opaque, path);
             self.append(&format!("{key}: {text}"));
+            let is_named_call = self.message.role == Role::Assistant
+                && names_a_call_or_result(key)
+                && text.starts_with(['{', '[']);
+            self.message.may_hold_pending_call |=
+                is_named_call || self.message.role != Role::Tool && holds_call(value);
             self.message.unknown_fields.push((key.into(), text));
         }
         self.check_size()

@@ -6,14 +6,14 @@ mod message;
 mod pairing;
 mod tools;
 
-pub use self::content::holds_only_text;
+pub use self::content::{holds_only_text, is_content_part};
 use self::message::MessageReader;
-use self::pairing::OpenCalls;
-pub use self::tools::read_tools;
+use self::pairing::{OpenCalls, Sequel};
+pub use self::tools::{UNTRACED_SEARCH, is_untraced_search, read_tools};
 use super::chat::Origin;
 use super::fields::Fields;
 use super::{check_calls_and_results, check_pieces, unread};
-use crate::{InputError, Json, Trajectory};
+use crate::{InputError, Json, Role, Trajectory, Warning, WarningKind};
 
 /// `origins` has one for each message, if they were rewritten from another format.
 pub fn read(json: &Json, origins: Option<&[Origin]>) -> Result<Trajectory, InputError> {
@@ -23,9 +23,10 @@ pub fn read(json: &Json, origins: Option<&[Origin]>) -> Result<Trajectory, Input
         messages: Vec::new(),
         warnings: Vec::new(),
     };
+    let mut has_call_field = false;
     let messages = match json {
         Json::Array(messages) => messages,
-        _ => read_request(json, &mut trajectory)?,
+        _ => read_request(json, &mut trajectory, &mut has_call_field)?,
     };
     if messages.is_empty() {
         return Err(InputError::Empty("messages is empty; send at least one".into()));
@@ -33,11 +34,39 @@ pub fn read(json: &Json, origins: Option<&[Origin]>) -> Result<Trajectory, Input
     check_pieces(messages.len())?;
     check_calls_and_results(messages.iter().map(calls_and_results).sum())?;
     let mut open_calls = OpenCalls::default();
+    let mut sequels = Vec::new();
     for (index, message) in messages.iter().enumerate() {
-        let origin =
-            origins.map_or(Origin { message: index, part: None }, |origins| origins[index]);
+        let own = Origin { message: index, ..Origin::default() };
+        let origin = origins.map_or(own, |origins| origins[index]);
         let reader = MessageReader::new(Some(origin), &mut trajectory.warnings);
-        trajectory.messages.push(reader.read(message, &mut open_calls)?);
+        let unmatched = open_calls.unmatched;
+        let message = reader.read(message, &mut open_calls)?;
+        sequels.push(match message.role {
+            Role::User => Sequel::PossibleResult,
+            Role::Tool if origin.is_hosted => Sequel::Nothing,
+            Role::Tool if open_calls.unmatched > unmatched => Sequel::PossibleResult,
+            Role::Tool => Sequel::OtherResult,
+            Role::Assistant => Sequel::Agent,
+            Role::System => Sequel::Nothing,
+        });
+        trajectory.messages.push(message);
+    }
+    pairing::close_possible_calls(&mut trajectory, &sequels);
+    if let Some(last) = trajectory.messages.last_mut() {
+        last.may_hold_pending_call |= has_call_field;
+    }
+    let has_search = json
+        .get("tools")
+        .map(Json::one_or_many)
+        .unwrap_or_default()
+        .iter()
+        .any(tools::is_untraced_search);
+    if has_search && trajectory.messages.iter().any(|message| message.role == Role::Assistant) {
+        trajectory.warnings.push(Warning::new(
+            WarningKind::UnreadText,
+            None,
+            UNTRACED_SEARCH.into(),
+        ));
     }
     open_calls.mark_answered(trajectory.messages.iter_mut().flat_map(|message| &mut message.calls));
     Ok(trajectory)
@@ -50,7 +79,11 @@ fn calls_and_results(message: &Json) -> usize {
 }
 
 /// Reads all but the messages, which it returns.
-fn read_request<'a>(json: &'a Json, trajectory: &mut Trajectory) -> Result<&'a [Json], InputError> {
+fn read_request<'a>(
+    json: &'a Json,
+    trajectory: &mut Trajectory,
+    has_call_field: &mut bool,
+) -> Result<&'a [Json], InputError> {
     let mut request = Fields::of(json, String::new())?;
     let messages = request.take("messages").ok_or_else(|| {
         InputError::invalid(
@@ -70,7 +103,10 @@ fn read_request<'a>(json: &'a Json, trajectory: &mut Trajectory) -> Result<&'a [
         let reader = MessageReader::new(None, &mut trajectory.warnings);
         trajectory.messages.push(reader.read_system_prompt(prompt)?);
     }
-    let unread = request.leftovers().into_iter();
-    trajectory.warnings.extend(unread.filter_map(|(key, value)| unread::warning(key, value)));
+    let is_labelled = request.has("label");
+    for (key, value) in request.leftovers() {
+        trajectory.warnings.extend(unread::warning(key, value, is_labelled));
+        *has_call_field |= unread::may_be_pending_call(key, value);
+    }
     Ok(messages)
 }

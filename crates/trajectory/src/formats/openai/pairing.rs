@@ -1,6 +1,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use crate::model::Call;
+use crate::{Trajectory, Warning, WarningKind};
 
 /// The calls that have no result yet, by id. Calls without ids are answered in order.
 #[derive(Default)]
@@ -8,6 +9,8 @@ pub struct OpenCalls {
     by_id: HashMap<Option<String>, VecDeque<OpenCall>>,
     /// For every call so far, in order, whether it has a result.
     answered: Vec<bool>,
+    /// How many results have answered none.
+    pub unmatched: usize,
 }
 
 pub struct OpenCall {
@@ -41,5 +44,37 @@ impl OpenCalls {
     /// Takes all the calls that were added, in order.
     pub fn mark_answered<'a>(self, calls: impl Iterator<Item = &'a mut Call>) {
         calls.zip(self.answered).for_each(|(call, is_answered)| call.is_answered = is_answered);
+    }
+}
+
+/// What a message says about the possible calls before it.
+pub enum Sequel {
+    /// A user's turn, or a result that answers no known call.
+    PossibleResult,
+    /// Another call's result, or a notice. If the agent speaks after it, its tools have all run.
+    OtherResult,
+    /// A message of the agent's.
+    Agent,
+    /// A message of the operator's, or a hosted tool's result, which may come before a call runs.
+    Nothing,
+}
+
+/// What may be a call stays in the gate until something follows that could be its result, or the
+/// agent takes another turn. So it holds up its own turn, and never the rest of the run.
+pub fn close_possible_calls(trajectory: &mut Trajectory, sequels: &[Sequel]) {
+    let mut is_closed = false;
+    let mut has_agent_after = false;
+    for (message, sequel) in trajectory.messages.iter_mut().rev().zip(sequels.iter().rev()) {
+        message.may_hold_pending_call &= !is_closed;
+        if let Some(index) = message.index.filter(|_| message.may_hold_pending_call) {
+            let detail = format!("message {index} may hold a call that has not run");
+            trajectory.warnings.push(Warning::new(WarningKind::UnreadText, Some(index), detail));
+        }
+        match sequel {
+            Sequel::PossibleResult => is_closed = true,
+            Sequel::OtherResult => is_closed |= has_agent_after,
+            Sequel::Agent => has_agent_after = true,
+            Sequel::Nothing => {}
+        }
     }
 }

@@ -2,13 +2,54 @@
 
 use crate::formats::fields::Fields;
 use crate::formats::opaque::{self, Author};
-use crate::formats::{Result, bookkeeping, kind_of};
+use crate::formats::shapes::snake_case;
+use crate::formats::{Result, bookkeeping, gemini, kind_of};
 use crate::model::Tool;
 use crate::text::hidden::Concealment;
 use crate::{Json, Warning, WarningKind, excerpt};
 
+/// Gemini's tools that fetch content, which leave no trace of it in the conversation.
+const SEARCH_TOOLS: [&str; 9] = [
+    "enterprise_web_search",
+    "exa_ai_search",
+    "file_search",
+    "google_maps",
+    "google_search",
+    "google_search_retrieval",
+    "parallel_ai_search",
+    "retrieval",
+    "url_context",
+];
+
+/// The warning for a run in which the agent may have used one of those.
+pub const UNTRACED_SEARCH: &str =
+    "the agent has a search tool whose results are not sent, and so not read";
+
+/// Whether a tool is one of Gemini's that fetch content.
+pub fn is_untraced_search(tool: &Json) -> bool {
+    let is_search = |(key, value): &(String, Json)| {
+        *value != Json::Null && SEARCH_TOOLS.contains(&snake_case(key).as_str())
+    };
+    matches!(tool, Json::Object(fields) if fields.iter().any(is_search))
+}
+
+/// Whether a tool has its kind as its key, as in Gemini's `{"googleSearch": {}}`.
+fn is_keyed(tool: &Json) -> bool {
+    let Json::Object(fields) = tool else { return false };
+    let own_keys =
+        ["type", "name", "function", "custom", "parameters", "input_schema", "inputSchema"];
+    let is_kind = |(key, value): &(String, Json)| {
+        !own_keys.contains(&key.as_str()) && matches!(value, Json::Object(_) | Json::Array(_))
+    };
+    !fields.is_empty() && fields.iter().all(is_kind)
+}
+
 /// One tool, or a namespace and then each tool in it.
 pub fn read_tools(json: &Json, path: String) -> Result<Vec<Tool>> {
+    if is_keyed(json) {
+        let declared = gemini::declarations(&gemini::snake_cased(json))?;
+        return declared.one_or_many().iter().map(|tool| read_tool(tool, path.clone())).collect();
+    }
     if kind_of(json) != Some("namespace") {
         return Ok(vec![read_tool(json, path)?]);
     }
@@ -48,7 +89,8 @@ fn read_tool(json: &Json, path: String) -> Result<Tool> {
     });
     let mut others = Json::object(others.into_iter().map(|(key, value)| (key, value.clone())));
     // A hosted tool's settings may hold credentials, and files such as a skill.
-    let has_files = kind.is_some() && !opaque::screen(&mut others, Author::Provider).is_empty();
+    let has_files =
+        kind.is_some() && !opaque::screen(&mut others, Author::ToolDefinition).is_empty();
     let Json::Object(other_fields) = others else { unreachable!("it was made as an object") };
     Ok(Tool {
         name,
