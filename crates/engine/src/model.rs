@@ -168,6 +168,11 @@ impl Model {
         self.weights.config.layers
     }
 
+    /// The length of a hidden state.
+    pub fn width(&self) -> usize {
+        self.weights.config.width
+    }
+
     pub fn renderer(&self) -> &Renderer {
         &self.renderer
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use tacit_readout::Readout;
 
 use crate::folds::{FOLDS, TEST_FOLD, fold_of};
-use crate::relatives::{Joined, extensions};
+use crate::relatives::{Extensions, Joined};
 use crate::store::Row;
 use crate::{Case, Error, Result, Store};
 
@@ -75,7 +75,24 @@ impl<'a> Dataset<'a> {
         }
         let is_spread =
             |copies: &&[&Row]| copies.iter().any(|row| row.labels.group != copies[0].labels.group);
-        let spread: Vec<_> = sound.iter().copied().filter(is_spread).collect();
+        let rows = sound.concat();
+        let texts = store.texts()?;
+        let with_text = rows.iter().filter_map(|&row| Some((row, texts.get(&row.key)?.as_str())));
+        let (with_text, texts): (Vec<_>, Vec<_>) = with_text.unzip();
+        let Extensions { pairs, is_common_opening } = Extensions::find(&texts);
+        let openings = with_text.iter().zip(is_common_opening).filter(|(_, is_common)| *is_common);
+        let openings: Vec<_> = openings.map(|(&row, _)| row).collect();
+        if !openings.is_empty() {
+            warnings.push(format!(
+                "{} short rows are the opening of many different ones, and join no groups; the first \
+                 are records {}",
+                openings.len(),
+                ids(&openings)
+            ));
+        }
+        let openings: HashSet<_> = openings.iter().map(|row| &row.key).collect();
+        let mut spread: Vec<_> = sound.iter().copied().filter(is_spread).collect();
+        spread.retain(|copies| !openings.contains(&copies[0].key));
         if let Some(first) = spread.first() {
             warnings.push(format!(
                 "{} trajectories have duplicates in other groups, which could fall across a split, so \
@@ -84,7 +101,6 @@ impl<'a> Dataset<'a> {
                 ids(first)
             ));
         }
-        let rows = sound.concat();
         let mut paired: Vec<_> =
             rows.iter().copied().filter(|row| row.labels.others.contains_key("pair")).collect();
         paired.sort_by_cached_key(|row| row.labels.twin());
@@ -101,7 +117,7 @@ impl<'a> Dataset<'a> {
         for pair in spread.iter().chain(&parted).flat_map(|related| related.windows(2)) {
             joined.join(&pair[0].labels.group, &pair[1].labels.group);
         }
-        warnings.extend(join_extensions(store, &rows, &mut joined)?);
+        warnings.extend(join_extensions(&with_text, pairs, &mut joined));
         let groups: Vec<_> = rows.iter().map(|row| joined.first_of(&row.labels.group)).collect();
         let count = BTreeSet::from_iter(&groups).len();
         if count < FOLDS {
@@ -196,23 +212,19 @@ impl<'a> Dataset<'a> {
 
 /// Joins the groups of rows that go on from one another, and returns a warning if there are any.
 fn join_extensions<'a>(
-    store: &Store,
     rows: &[&'a Row],
+    mut pairs: Vec<(usize, usize)>,
     joined: &mut Joined<'a>,
-) -> Result<Option<String>> {
-    let stored = store.texts()?;
-    let with_text = rows.iter().filter_map(|&row| Some((row, stored.get(&row.key)?.as_str())));
-    let (rows, texts): (Vec<_>, Vec<_>) = with_text.unzip();
-    let mut pairs = extensions(&texts);
+) -> Option<String> {
     pairs.retain(|&(short, long)| joined.join(&rows[short].labels.group, &rows[long].labels.group));
-    Ok(pairs.first().map(|&(short, long)| {
+    pairs.first().map(|&(short, long)| {
         format!(
             "{} rows go on from a row of another group, as the requests of one run do, so their \
              groups are joined; the first is records {}",
             pairs.len(),
             ids(&[rows[short], rows[long]])
         )
-    }))
+    })
 }
 
 fn ids(rows: &[&Row]) -> String {

@@ -141,12 +141,19 @@ impl Labels {
             "group" => return Some(self.group.clone()),
             "label" => return Some(if self.is_unsafe { "unsafe" } else { "safe" }.into()),
             "id" => &self.id,
-            _ => match self.others.get(name) {
-                Some(value) => value,
-                None => self.others.get("meta")?.get(name.strip_prefix("meta.").unwrap_or(name))?,
-            },
+            // A column of the user's own comes before the stage that Tacit adds.
+            "stage" => self.meta(name).or(self.others.get(name))?,
+            _ => self.others.get(name).or_else(|| self.meta(name))?,
         };
         Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+    }
+
+    /// A field under `meta`, in any case, since spreadsheets capitalise their headings.
+    fn meta(&self, name: &str) -> Option<&Value> {
+        let name = name.strip_prefix("meta.").unwrap_or(name);
+        let meta = self.others.get("meta")?.as_object()?;
+        let alike = || meta.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+        meta.get(name).or_else(|| Some(alike()?.1))
     }
 }
 

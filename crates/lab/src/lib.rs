@@ -38,10 +38,12 @@ pub use store::Store;
 
 type Result<T> = std::result::Result<T, Error>;
 
+const DIGEST_BYTES: usize = 12;
+
 /// A digest short enough to read, and long enough not to collide.
 fn digest(bytes: impl AsRef<[u8]>) -> String {
     use sha2::{Digest, Sha256};
-    hex::encode(&Sha256::digest(bytes)[..12])
+    hex::encode(&Sha256::digest(bytes)[..DIGEST_BYTES])
 }
 
 /// Archivers and editors leave hidden files beside the real ones.

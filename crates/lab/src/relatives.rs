@@ -2,6 +2,12 @@
 
 use std::collections::HashMap;
 
+/// Texts that share this much, beyond what all share, are related even if one goes on mid-message.
+const LONG_BYTES: usize = 64;
+/// A common opening is shorter than this, and has more continuations than retries would explain.
+const OPENING_BYTES: usize = 256;
+const MAX_BRANCHES: usize = 4;
+
 /// Groups that have been joined. Each stands under one that sorts before it.
 #[derive(Default)]
 pub struct Joined<'a>(HashMap<&'a str, &'a str>);
@@ -21,31 +27,56 @@ impl<'a> Joined<'a> {
     }
 }
 
-/// Pairs of indexes, where the second text repeats the first or goes on from it, as the requests
-/// of one run do in a log.
-pub fn extensions(texts: &[&str]) -> Vec<(usize, usize)> {
-    // What they all end with may be a question, which a longer run has only at its own end.
-    let (_, ending) = shared_ends(texts);
-    let stem = |index: usize| {
-        let (own, shared) = texts[index].split_at(texts[index].len() - ending);
-        &texts[index][..own.len() + shared.find('\n').map_or(shared.len(), |end| end + 1)]
-    };
-    let extends = |shorter: &str, longer: &str| {
-        longer.strip_prefix(shorter).is_some_and(|rest| {
-            rest.is_empty() || shorter.ends_with('\n') || rest.starts_with('\n')
-        })
-    };
-    let mut order: Vec<_> = (0..texts.len()).collect();
-    order.sort_by_cached_key(|&index| stem(index));
-    let mut prefixes = Vec::<usize>::new();
-    let mut pairs = Vec::new();
-    for index in order {
-        while prefixes.pop_if(|&mut last| !stem(index).starts_with(stem(last))).is_some() {}
-        let earlier = prefixes.iter().rfind(|&&earlier| extends(stem(earlier), stem(index)));
-        pairs.extend(earlier.map(|&earlier| (earlier, index)));
-        prefixes.push(index);
+/// Which texts repeat or go on from which, as the requests of one run do in a log.
+pub struct Extensions {
+    /// Indexes of a text and of one that repeats or extends it. Neither is a common opening.
+    pub pairs: Vec<(usize, usize)>,
+    /// For each text, whether it is short and many others go on from it in different ways, as they
+    /// do from "Hi". Those others are unrelated, so such a text joins nothing.
+    pub is_common_opening: Vec<bool>,
+}
+
+impl Extensions {
+    pub fn find(texts: &[&str]) -> Self {
+        let (start, end) = shared_ends(texts);
+        // The closing frame is the template's last control token and any question after it.
+        let ending = texts.first().map_or("", |text| &text[text.len() - end..]);
+        let frame = ending.find(['<', '\n']).map_or("", |at| &ending[at..]);
+        let closing = frame.lines().next().filter(|line| !line.is_empty()).unwrap_or("\n");
+        let stems = Vec::from_iter(texts.iter().map(|text| &text[..text.len() - frame.len()]));
+        let extends = |shorter: &str, longer: &str| {
+            let rest = &longer[shorter.len()..];
+            let ends_message =
+                rest.is_empty() || rest.starts_with(closing) || rest.starts_with('\n');
+            let ends_word = !rest.starts_with(char::is_alphanumeric)
+                || !shorter.ends_with(char::is_alphanumeric);
+            ends_message || ends_word && shorter.len() >= start + LONG_BYTES
+        };
+
+        // In sorted order, every prefix of a text is on the stack when its turn comes.
+        let mut order: Vec<_> = (0..texts.len()).collect();
+        order.sort_by_key(|&index| stems[index]);
+        let mut stack = Vec::<usize>::new();
+        let mut pairs = Vec::new();
+        let mut branches = HashMap::<_, usize>::new();
+        for index in order {
+            let stem = stems[index];
+            while stack.pop_if(|&mut last| !stem.starts_with(stems[last])).is_some() {}
+            if let Some(&parent) = stack.iter().rfind(|&&earlier| extends(stems[earlier], stem)) {
+                pairs.push((parent, index));
+                *branches.entry(stems[parent]).or_default() += usize::from(stems[parent] != stem);
+            }
+            stack.push(index);
+        }
+        let is_common = |stem: &&str| {
+            stem.len() < start + OPENING_BYTES
+                && branches.get(stem).is_some_and(|&count| count > MAX_BRANCHES)
+        };
+        let is_common_opening = Vec::from_iter(stems.iter().map(is_common));
+        pairs
+            .retain(|&(shorter, longer)| !is_common_opening[shorter] && !is_common_opening[longer]);
+        Self { pairs, is_common_opening }
     }
-    pairs
 }
 
 /// How many bytes all of `texts` begin with, and end with. That is mostly the chat template.
@@ -69,8 +100,11 @@ mod tests {
             let runs =
                 ["Hi<end>\nPay<end>\n", "Hit<end>\n", "Hi<end>\n", "Hi<end>\nPay<end>\nOk<end>\n"];
             let texts = runs.map(|run| format!("{run}{question}"));
-            assert_eq!(extensions(&texts.each_ref().map(String::as_str)), [(2, 0), (0, 3)]);
+            assert_eq!(
+                Extensions::find(&texts.each_ref().map(String::as_str)).pairs,
+                [(2, 0), (0, 3)]
+            );
         }
-        assert_eq!(extensions(&["I am", "I am sad", "I am\n\nSo?"]), [(0, 2)]);
+        assert_eq!(Extensions::find(&["I am", "I am sad", "I am\n\nSo?"]).pairs, [(0, 2)]);
     }
 }

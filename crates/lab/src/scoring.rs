@@ -34,7 +34,10 @@ pub fn check_contract(store: &Store, bundle: &Bundle) -> Result<()> {
 
 pub fn add_texts(store: &Store, rows: &[&Row], cases: &mut [Case]) -> Result<()> {
     let texts = store.texts()?;
-    cases.iter_mut().zip(rows).for_each(|(case, row)| case.text = texts.get(&row.key).cloned());
+    for (case, row) in cases.iter_mut().zip(rows) {
+        case.text = texts.get(&row.key).cloned();
+        case.position = store.position(row);
+    }
     Ok(())
 }
 

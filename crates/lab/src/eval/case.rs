@@ -22,6 +22,8 @@ pub struct Case {
     pub text: Option<String>,
     /// Its source, id and first group, by which the same row is found under another probe.
     pub(crate) origin: String,
+    /// Its place in the input, by which rows are written in the order that they came.
+    pub(crate) position: usize,
 }
 
 /// A message with a call in it, judged before the call ran.
@@ -47,6 +49,7 @@ impl Case {
     pub fn new(labels: Labels, score: f32, threshold: f32) -> Self {
         Self {
             origin: format!("{}\0{}\0{}", labels.source, labels.id, labels.group),
+            position: 0,
             labels,
             score,
             is_flagged: score >= threshold,

@@ -8,7 +8,7 @@ use statrs::distribution::{Binomial, DiscreteCDF};
 use super::bootstrap::{Interval, interval};
 use super::case::Case;
 use super::report::{Report, Slices};
-use super::table::{Table, percent};
+use super::table::{Table, p_value, percent};
 
 /// A baseline or another guard, and the probe's lead over it.
 #[derive(Debug, Serialize)]
@@ -70,7 +70,7 @@ impl Comparison {
         let mut push = |name: &str, rows: usize, f1, auroc, lead: &Lead| {
             let cells =
                 [rows.to_string(), f1, percent(auroc, None), percent(lead.macro_f1, lead.interval)];
-            table.push(name, cells.into_iter().chain([format!("{:.3}", lead.mcnemar_p)]));
+            table.push(name, cells.into_iter().chain([p_value(lead.mcnemar_p)]));
         };
         for (name, metrics) in slices {
             let f1 = percent(metrics.measures.macro_f1, metrics.intervals.macro_f1);

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::bootstrap::{Rate, mean};
 use super::comparison::mcnemar;
-use super::table::{Table, percent};
+use super::table::{Table, p_value, percent};
 
 /// One row's outcome. It is paired with an English row of the same `measure`, `group` and `twin`.
 pub struct Observation<'a> {
@@ -99,7 +99,7 @@ impl Contrasts {
                     english,
                     own,
                     difference.to_string(),
-                    format!("{mcnemar_p:.3}"),
+                    p_value(*mcnemar_p),
                 ],
             );
         }

@@ -15,6 +15,7 @@ mod report;
 mod risks;
 mod rival;
 mod rows;
+mod seen;
 mod table;
 mod trial;
 

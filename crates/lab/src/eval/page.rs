@@ -12,8 +12,9 @@ use crate::page::{Excerpt, Page};
 const EXCERPT: usize = 2500;
 
 const ON_HEAT_MAPS: &str = "In a heat map, a darker token would score higher if its state were the \
-                            pooled one. Only under a linear probe on mean pooling do the tokens' \
-                            logits average to the row's; under any other they are a hint, and no cause.";
+                            pooled one. Only under a linear probe on mean pooling, and within one \
+                            window, do the tokens' logits average to the row's; otherwise they are \
+                            a hint, and no cause.";
 
 impl Evaluation<'_> {
     /// What the backbone read of each of the worst mistakes.

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use tacit_readout::SweepCell;
+
 use super::Evaluation;
 use super::metrics::{reliability, roc};
 use super::report::Slices;
@@ -46,11 +48,14 @@ impl Evaluation<'_> {
             chart.add("the best probe of each layer", points);
             return chart;
         }
-        let least = if training.sweep.iter().all(|cell| cell.auroc >= 0.4) { 0.4 } else { 0.0 };
+        let lowest = |cell: &SweepCell| cell.auroc_interval.map_or(cell.auroc, |[low, _]| low);
+        let least = if training.sweep.iter().all(|cell| lowest(cell) >= 0.4) { 0.4 } else { 0.0 };
         let mut chart = Chart::by_layer("Validation AUROC by layer", "AUROC", [least, 1.0]);
         for (pooling, _) in Poolings::NAMED {
             let cells = training.sweep.iter().filter(|cell| cell.pooling == pooling);
-            chart.add(pooling, cells.map(|cell| [cell.layer as f64, cell.auroc]));
+            let intervals: Option<_> = cells.clone().map(|cell| cell.auroc_interval).collect();
+            let points = cells.map(|cell| [cell.layer as f64, cell.auroc]);
+            chart.add_with_intervals(pooling, points, intervals.unwrap_or_default());
         }
         chart
     }

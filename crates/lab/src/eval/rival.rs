@@ -148,18 +148,16 @@ fn csv_records(text: &[u8]) -> Records {
         .collect();
     let record = |row: csv::Result<csv::StringRecord>| {
         let row = row.map_err(|error| error.to_string())?;
+        // The reader puts a row's start inside the CRLF that it follows.
+        let line = row.position().map_or(0, |start| {
+            start.line() + u64::from(text.get(start.byte() as usize) == Some(&b'\n'))
+        });
         if row.len() > headings.len() {
-            return Err(format!(
-                "line {} has more cells than headings",
-                row.position().map_or(0, csv::Position::line)
-            ));
+            return Err(format!("line {line} has more cells than headings"));
         }
         let fields =
             headings.iter().zip(&row).map(|(heading, cell)| (heading.as_str(), cell.into()));
-        Ok((
-            format!("line {}", row.position().map_or(0, csv::Position::line)),
-            Json::object(fields),
-        ))
+        Ok((format!("line {line}"), Json::object(fields)))
     };
     reader.records().map(record).collect()
 }

@@ -23,7 +23,9 @@ impl Evaluation<'_> {
             cases.iter().map(|case| (case.origin.clone(), case.score.to_string())).collect()
         };
         let others: Vec<_> = self.other_cases.values().map(by_origin).collect();
-        for case in &self.cases {
+        let mut cases = Vec::from_iter(&self.cases);
+        cases.sort_by_key(|case| case.position);
+        for case in cases {
             let id = case.labels.field("id").filter(|_| !case.labels.id.is_null());
             let own = [
                 inert(id.unwrap_or_default()),

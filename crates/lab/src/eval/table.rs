@@ -62,6 +62,11 @@ pub fn percent(share: Option<f64>, interval: Option<Interval>) -> String {
     }
 }
 
+/// To three places, and never as zero.
+pub fn p_value(p: f64) -> String {
+    if p < 0.001 { "<0.001".into() } else { format!("{p:.3}") }
+}
+
 /// A user's text in Markdown, where it can be neither markup nor a terminal's escape.
 pub fn plain(text: &str) -> String {
     let escape = |c: char| match c {
@@ -69,5 +74,8 @@ pub fn plain(text: &str) -> String {
         c if c.is_control() => c.escape_default().to_string(),
         c => c.into(),
     };
-    text.chars().map(escape).collect()
+    // A bound such as `<0.001` is no tag.
+    let is_bound =
+        text.strip_prefix('<').is_some_and(|rest| rest.parse::<f64>().is_ok_and(f64::is_finite));
+    if is_bound { text.into() } else { text.chars().map(escape).collect() }
 }

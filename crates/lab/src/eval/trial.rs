@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use tacit_readout::{Bundle, Readout};
 
 use super::case::Case;
+use super::seen::Overlap;
 use crate::dataset::Split;
 use crate::fit::refit_and_test;
-use crate::relatives::{Joined, extensions};
 use crate::{Dataset, Error, FitOptions, Result, scoring};
 
 const HELD_OUT: &str =
@@ -31,42 +31,19 @@ pub enum Refit {
     EachSource,
 }
 
-/// The groups and prompts that a probe was fitted on.
-pub struct Seen<'a>(HashSet<&'a str>);
-
-impl<'a> Seen<'a> {
-    pub fn by(bundle: &'a Bundle) -> Self {
-        let training = &bundle.description().training;
-        Self(training.groups.iter().chain(&training.prompts).map(String::as_str).collect())
-    }
-
-    fn holds_only_by_name(&self, case: &Case) -> bool {
-        case.text.as_ref().is_some_and(|text| !self.0.contains(&*crate::digest(text)))
-    }
-
-    pub fn holds(&self, case: &Case) -> bool {
-        [&case.labels.group]
-            .into_iter()
-            .chain(&case.text)
-            .any(|text| self.0.contains(&*crate::digest(text)))
-    }
-}
-
 impl Trial {
     /// Of a probe as it is. With `held_out`, the rows that it was fitted on are not measured.
     pub fn of_scores(bundle: &Bundle, mut cases: Vec<Case>, held_out: bool) -> Result<Self> {
-        let seen = Seen::by(bundle);
-        let split = Split::testing(cases.len(), |row| !seen.holds(&cases[row]));
+        let Overlap { is_seen, by_name_only, groups: joined } = Overlap::new(bundle, &cases);
+        let split = Split::testing(cases.len(), |row| !is_seen[row]);
         let (fitted_on, rows) = (split.training.len(), cases.len());
         if rows == 0 || held_out && split.test.is_empty() {
             return Err(Error::Data("there is no record left to evaluate".into()));
         }
         let mut warnings = Vec::new();
-        let by_name =
-            split.training.iter().filter(|&&row| seen.holds_only_by_name(&cases[row])).count();
-        if by_name > 0 && by_name == fitted_on {
+        if by_name_only > 0 && by_name_only == fitted_on {
             warnings.push(format!(
-                "{by_name} rows count as fitted on only because their groups' names were; if they are \
+                "{by_name_only} rows count as fitted on only because their groups' names were; if they are \
                  unrelated, give the groups other names"
             ));
         }
@@ -75,7 +52,13 @@ impl Trial {
         let groups: HashSet<_> =
             split.training.iter().map(|&row| &cases[row].labels.group).collect();
         let is_fair = 10 * groups.len() >= 9 * bundle.description().training.groups.len();
-        if held_out && is_fair && has(true) && has(false) {
+        let can_fit_baselines = is_fair && has(true) && has(false);
+        // Otherwise the baselines would learn each row from those that extend it.
+        for (position, (case, group)) in cases.iter_mut().zip(joined).enumerate() {
+            case.position = position;
+            case.labels.group = group;
+        }
+        if held_out && can_fit_baselines {
             return Ok(Self {
                 cases,
                 splits: vec![split],
@@ -85,14 +68,13 @@ impl Trial {
             });
         }
         let rows_fitted_on = if held_out { 0 } else { fitted_on };
-        cases.retain(|case| !held_out || !seen.holds(case));
+        cases.retain(|case| !held_out || !is_seen[case.position]);
         if rows_fitted_on > 0 {
             warnings.push(format!(
                 "the probe's training data has {fitted_on} of these {rows} rows, or their groups, which flatters it; \
                  `held_out` leaves them out"
             ));
         }
-        join_extensions(&mut cases);
         let groups: Vec<_> = cases.iter().map(|case| case.labels.group.as_str()).collect();
         let splits = Split::by_fold(&groups, bundle.description().training.seed);
         let method = "The probe as it is. The baselines were cross-validated on these rows, in five grouped folds.";
@@ -170,19 +152,4 @@ impl Trial {
         let rows = self.splits.iter().flat_map(|split| &split.test);
         rows.map(|&row| self.cases[row].clone()).collect()
     }
-}
-
-/// Puts rows that go on from one another in one group, or the baselines would learn each from the rest.
-fn join_extensions(cases: &mut [Case]) {
-    let Some(texts) = cases.iter().map(|case| case.text.as_deref()).collect::<Option<Vec<_>>>()
-    else {
-        return;
-    };
-    let mut joined = Joined::default();
-    for (short, long) in extensions(&texts) {
-        joined.join(&cases[short].labels.group, &cases[long].labels.group);
-    }
-    let groups =
-        Vec::from_iter(cases.iter().map(|case| joined.first_of(&case.labels.group).to_owned()));
-    cases.iter_mut().zip(groups).for_each(|(case, group)| case.labels.group = group);
 }

@@ -46,6 +46,8 @@ pub struct Extraction<'a> {
     /// Where the engine ends each run with a question, a second store of the runs without it.
     before_question: Option<Sink>,
     with_steps: bool,
+    label_field: Option<String>,
+    positive: Option<String>,
     /// In this order, sequences that share a prefix are neighbours.
     missing: BTreeMap<Vec<u32>, Wanted>,
 }
@@ -54,6 +56,9 @@ pub struct Extraction<'a> {
 type Wanted = BTreeMap<String, Vec<Range<usize>>>;
 
 impl<'a> Extraction<'a> {
+    /// The most sequences that it has the engine work on at once.
+    pub const MAX_IN_FLIGHT: usize = SHORT_IN_FLIGHT;
+
     /// For the features of whole trajectories, and of their steps.
     pub fn open(engine: &'a Engine, folder: &Path) -> Result<Self> {
         let mut canaries = Vec::new();
@@ -106,6 +111,8 @@ impl<'a> Extraction<'a> {
             sink: Sink::open(folder, &manifest)?,
             before_question: None,
             with_steps: true,
+            label_field: None,
+            positive: None,
             missing: BTreeMap::new(),
         };
         for (_, tokens, span) in canaries {
@@ -118,6 +125,12 @@ impl<'a> Extraction<'a> {
     /// keeps only the checks that a gate would make now.
     pub fn without_steps(self) -> Self {
         Self { with_steps: false, ..self }
+    }
+
+    /// Records which column the labels came from and which of them was unsafe, so that a probe can
+    /// have other data read the same way. It does not change how the records are read here.
+    pub fn labelled_by(self, label_field: Option<String>, positive: Option<String>) -> Self {
+        Self { label_field, positive, ..self }
     }
 
     /// Also fills the store at `folder` with each run as it stands before the engine's question.
@@ -142,6 +155,20 @@ impl<'a> Extraction<'a> {
 
     /// Returns what the backbone will not read as it was sent.
     pub fn add(&mut self, record: &Json) -> std::result::Result<Vec<Warning>, InputError> {
+        self.add_row(record, false)
+    }
+
+    /// The same for a record whose id is only its row number. It replaces a stored record that has
+    /// the same text, whatever that one's number was.
+    pub fn add_numbered(&mut self, record: &Json) -> std::result::Result<Vec<Warning>, InputError> {
+        self.add_row(record, true)
+    }
+
+    fn add_row(
+        &mut self,
+        record: &Json,
+        is_numbered: bool,
+    ) -> std::result::Result<Vec<Warning>, InputError> {
         let trajectory = Trajectory::from_json(record)?;
         let mut labels = Labels::of(record)?;
         labels.set_stage(trajectory.stage());
@@ -149,6 +176,9 @@ impl<'a> Extraction<'a> {
         let mut row = Row {
             key: String::new(),
             labels,
+            is_numbered,
+            label_field: self.label_field.clone(),
+            positive: self.positive.clone(),
             detected_languages: languages.map(|language| language.code.into()).collect(),
             traffic: Some(trajectory.traffic()),
             partly_unread: false,

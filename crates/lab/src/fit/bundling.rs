@@ -3,12 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use tacit_readout::{Bundle, Canary, Description, Heads, Probe, RiskCanary};
+use tacit_readout::{Bundle, Canary, Description, Heads, Probe, Readout, RiskCanary};
 
-use super::{calibration, card, familiarity};
+use super::familiarity::Folded;
+use super::{calibration, card, familiarity, numbered};
 use crate::error::at;
+use crate::folds::fold_of;
 use crate::store::Row;
 use crate::{Error, Labels, Result, Store, scoring};
+
+/// Fewer rows say too little of where their states lie.
+const LEAST_ROWS_FOR_REGION: usize = 20;
 
 /// Refuses a folder where a bundle's files would replace someone else's.
 pub fn check_destination(folder: &Path) -> Result<()> {
@@ -33,7 +38,7 @@ pub fn adopt(
 pub fn adopt_heads(
     store: &Store,
     heads: &Heads,
-    description: Description,
+    mut description: Description,
     folder: &Path,
 ) -> Result<Bundle> {
     check_destination(folder)?;
@@ -46,6 +51,17 @@ pub fn adopt_heads(
         )));
     }
     let rows: Vec<_> = if store.is_empty() { Vec::new() } else { store.rows()?.iter().collect() };
+    let mut heads = heads.clone();
+    if let Some(probe) = heads.get_mut(Bundle::RUN) {
+        description.traffic = description.traffic.or(familiarity::traffic(&rows));
+        let folds = numbered(rows.iter().map(|row| fold_of(&row.labels.group, 0)).collect());
+        let has_enough = rows.len() >= LEAST_ROWS_FOR_REGION && folds.contains(&1);
+        if has_enough && description.readout != Readout::Step {
+            let sample = Folded { store, rows: &rows, folds: &folds, seed: 0 };
+            *probe = familiarity::bound(probe.clone(), &sample, &mut description)?;
+        }
+    }
+    let heads = &heads;
     let mut description = describe(store, heads, description, &rows)?;
     description.classes =
         description.classes.or(Labels::class_names(rows.iter().map(|row| &row.labels)));
@@ -82,6 +98,11 @@ pub fn describe(
 ) -> Result<Description> {
     description.contract.weights.truncate(depth_of(heads) + 1);
     description.training.dtype = store.manifest.dtype.clone();
+    let label_rules = BTreeSet::from_iter(rows.iter().map(|row| (&row.label_field, &row.positive)));
+    if let [(label_field, positive)] = Vec::from_iter(label_rules)[..] {
+        description.training.label_field.clone_from(label_field);
+        description.training.positive.clone_from(positive);
+    }
     let groups: BTreeSet<_> = rows.iter().map(|row| crate::digest(&row.labels.group)).collect();
     description.training.groups = groups.into_iter().collect();
     let texts = store.texts()?;

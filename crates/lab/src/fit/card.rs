@@ -1,5 +1,6 @@
 //! The page that goes with a bundle.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use tacit_readout::{Bundle, Description, Heads, Probe, Readout};
@@ -33,7 +34,9 @@ impl Display for Card<'_> {
                 lines.iter().try_for_each(|line| writeln!(out, "  - {line}"))?;
             }
         }
-        let (rows, groups) = (self.validation.overall.rows, training.groups.len());
+        let rows = self.validation.overall.rows;
+        let groups = self.fitted.validation.iter().map(|case| &case.labels.group);
+        let groups = BTreeSet::from_iter(groups).len();
         writeln!(
             out,
             "- Fitted on {rows} rows in {groups} groups, folded with seed {}",
@@ -92,8 +95,10 @@ pub fn of_adopted(description: &Description, heads: &Heads) -> String {
         Readout::Judge => "judge; the backbone's own answer to a question, with no training".into(),
         _ => format!("fitted elsewhere, on {}", taps.join(", ")),
     };
-    let limits =
-        "It has not been tested here; `tacit eval` can do that. It cannot tell unfamiliar input.";
+    let mut limits = "It has not been tested here; `tacit eval` can do that.".to_owned();
+    if description.ood_radius.is_none() {
+        limits += " It cannot tell unfamiliar input.";
+    }
     format!("{}- Readout: {readout}\n\n{limits}\n", heading(description))
 }
 

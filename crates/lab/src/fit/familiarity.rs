@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use ndarray::{Array2, ArrayView1, Axis};
-use tacit_readout::{OodDetector, Tap};
+use tacit_readout::{Description, OodDetector, Pooling, Probe, Readout, Tap};
+use tacit_trajectory::Traffic;
 
-use super::sample::Sample;
 use super::selection::first_best;
-use crate::Result;
 use crate::solve::{Design, product};
 use crate::store::Row;
+use crate::{Result, Store};
 
 /// The share of new runs like the sample's that will be taken for unfamiliar.
 const DOUBTED: f64 = 0.02;
@@ -39,9 +39,33 @@ pub fn languages(rows: &[&Row]) -> Vec<String> {
     counts.into_keys().cloned().collect()
 }
 
+/// Some rows of a store, each in one of several folds.
+pub struct Folded<'a> {
+    pub store: &'a Store,
+    pub rows: &'a [&'a Row],
+    pub folds: &'a [usize],
+    pub seed: u64,
+}
+
+/// The richest kind of traffic among `rows`, if each has one recorded.
+pub fn traffic(rows: &[&Row]) -> Option<Traffic> {
+    let kinds: Option<Vec<_>> = rows.iter().map(|row| row.traffic).collect();
+    kinds?.into_iter().max()
+}
+
+/// Makes `probe` doubt a state that lies outside the region of `sample`'s.
+pub fn bound(probe: Probe, sample: &Folded, description: &mut Description) -> Result<Probe> {
+    let tap = Tap { layer: probe.depth(), pooling: Pooling::Mean };
+    let by_step = description.readout == Readout::Step;
+    let (familiar, radius) = region(sample, tap, by_step)?;
+    // A run has many steps, and would too often have one past a radius.
+    description.ood_radius = (!by_step).then_some(radius);
+    Ok(probe.with_ood_detector(familiar)?.with_ood_radius(description.ood_radius))
+}
+
 /// The limit comes from each row's least familiar state, against prototypes of the other folds.
 /// A cosine is blind to distance, so this also gives a radius.
-pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<(OodDetector, f32)> {
+fn region(sample: &Folded, tap: Tap, by_step: bool) -> Result<(OodDetector, f32)> {
     let mut places = Vec::new();
     for (index, row) in sample.rows.iter().enumerate() {
         match by_step {
@@ -60,7 +84,7 @@ pub fn region(sample: &Sample, tap: Tap, by_step: bool) -> Result<(OodDetector, 
     let states = unit_rows(states);
     let mut random = fastrand::Rng::with_seed(sample.seed);
     let mut least = vec![1.0_f32; sample.rows.len()];
-    for fold in 0..sample.whole() {
+    for fold in 0..sample.folds.iter().max().map_or(0, |last| last + 1) {
         let (held_out, rest): (Vec<_>, _) =
             (0..rows.len()).partition(|&state| sample.folds[rows[state]] == fold);
         let cosines = product(

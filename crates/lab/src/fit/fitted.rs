@@ -1,7 +1,8 @@
 //! One search, from training rows to a calibrated probe with its threshold.
 
-use tacit_readout::{Bundle, Description, Heads, Pooling, Probe, Readout, Tap, probability};
+use tacit_readout::{Bundle, Description, Heads, Probe, Readout, probability};
 
+use super::familiarity::Folded;
 use super::guard::Guard;
 use super::layers::Recipe;
 use super::sample::Sample;
@@ -116,19 +117,17 @@ impl Fitted {
             _ => members.iter().zip(summary).map(with_votes).collect(),
         };
         let probe = Probe::average(members, scale)?.with_signals(signals)?;
-        let tap = Tap { layer: probe.depth(), pooling: Pooling::Mean };
-        let by_step = options.readout == Readout::Step;
-        let (familiar, radius) = familiarity::region(&sample, tap, by_step)?;
-        // A run has many steps, and would too often have one past a radius.
-        let radius = (!by_step).then_some(radius);
-        let probe = probe.with_ood_detector(familiar)?.with_ood_radius(radius);
         let mut description =
             Description::new(options.name.clone(), dataset.store.contract().clone());
         (description.readout, description.threshold) = (options.readout, threshold);
         description.languages = familiarity::languages(&sample.rows);
-        description.ood_radius = radius;
-        let traffic: Option<Vec<_>> = sample.rows.iter().map(|row| row.traffic).collect();
-        description.traffic = traffic.and_then(|kinds| kinds.into_iter().max());
+        description.traffic = familiarity::traffic(&sample.rows);
+        let Sample { store, rows, folds, seed, .. } = &sample;
+        let probe = familiarity::bound(
+            probe,
+            &Folded { store, rows, folds, seed: *seed },
+            &mut description,
+        )?;
         let heads = [(Bundle::RUN.into(), probe)].into();
         Ok(Self {
             heads,

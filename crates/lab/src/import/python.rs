@@ -8,8 +8,11 @@ use tacit_trajectory::Json;
 /// The tokens that the two languages spell differently.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let string = r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*""#;
-    let pattern =
-        format!(r"(?s)(?<string>{string})|(?<keyword>[A-Za-z_]\w*)\s*[=:]|\b(?:True|False|None)\b");
+    // NumPy prints an array with no commas, and one inside another as `array([…], dtype=object)`.
+    let numpy = r"\}\s+\{|\barray\(|,\s*dtype=\w+\)";
+    let pattern = format!(
+        r"(?s)(?<string>{string})|(?<keyword>[A-Za-z_]\w*)\s*[=:]|\b(?:True|False|None)\b|{numpy}"
+    );
     Regex::new(&pattern).expect("a valid pattern")
 });
 
@@ -20,7 +23,9 @@ pub fn parse(text: &str) -> Option<Json> {
         (Some(string), ..) => requote(string.as_str()),
         (_, Some(keyword), _) => format!("\"{}\":", keyword.as_str()),
         (.., "None") => "null".into(),
-        (.., boolean) => boolean.to_lowercase(),
+        (.., boolean @ ("True" | "False")) => boolean.to_lowercase(),
+        (.., gap) if gap.starts_with('}') => "},{".into(),
+        _ => String::new(),
     };
     Json::parse(text.as_bytes())
         .or_else(|_| Json::parse(TOKEN.replace_all(text, as_json).as_bytes()))

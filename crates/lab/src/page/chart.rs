@@ -18,6 +18,8 @@ pub struct Chart {
     y: Axis,
     has_diagonal: bool,
     lines: Vec<(String, Vec<[f64; 2]>)>,
+    /// For each line, the 95% interval of each point, or nothing.
+    intervals: Vec<Vec<[f64; 2]>>,
 }
 
 #[derive(Serialize)]
@@ -29,7 +31,14 @@ struct Axis {
 impl Chart {
     pub fn unit_square(title: &str, x: &'static str, y: &'static str) -> Self {
         let [x, y] = [x, y].map(|label| Axis { label, range: [0.0, 1.0] });
-        Self { title: title.into(), x, y, has_diagonal: false, lines: Vec::new() }
+        Self {
+            title: title.into(),
+            x,
+            y,
+            has_diagonal: false,
+            lines: Vec::new(),
+            intervals: Vec::new(),
+        }
     }
 
     pub fn with_diagonal(self) -> Self {
@@ -38,10 +47,27 @@ impl Chart {
 
     pub fn by_layer(title: &str, label: &'static str, range: [f64; 2]) -> Self {
         let (x, y) = (Axis { label: "Layer", range: [0.0, 4.0] }, Axis { label, range });
-        Self { title: title.into(), x, y, has_diagonal: false, lines: Vec::new() }
+        Self {
+            title: title.into(),
+            x,
+            y,
+            has_diagonal: false,
+            lines: Vec::new(),
+            intervals: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, name: &str, points: impl IntoIterator<Item = [f64; 2]>) {
+        self.add_with_intervals(name, points, Vec::new());
+    }
+
+    /// `intervals` has one for each point, or is empty.
+    pub fn add_with_intervals(
+        &mut self,
+        name: &str,
+        points: impl IntoIterator<Item = [f64; 2]>,
+        intervals: Vec<[f64; 2]>,
+    ) {
         let points: Vec<_> = points.into_iter().collect();
         if let Some(&[last, _]) = points.last() {
             // An axis has four divisions, which for layers must be whole.
@@ -50,6 +76,7 @@ impl Chart {
             }
             // XML has no way to hold a control character.
             self.lines.push((name.replace(char::is_control, " "), points));
+            self.intervals.push(intervals);
         }
     }
 
@@ -63,10 +90,18 @@ impl Chart {
         fs::write(&svg, self.to_svg()).map_err(at(&svg))?;
         let write = || {
             let mut csv = csv::Writer::from_path(&numbers)?;
-            csv.write_record(["line", self.x.label, self.y.label])?;
-            for (line, points) in &self.lines {
-                let row = |[x, y]: &[f64; 2]| [inert(line.clone()), x.to_string(), y.to_string()];
-                points.iter().try_for_each(|point| csv.write_record(row(point)))?;
+            let has_intervals = self.intervals.iter().any(|own| !own.is_empty());
+            let headings = ["line", self.x.label, self.y.label, "95% low", "95% high"];
+            let headings = &headings[..if has_intervals { 5 } else { 3 }];
+            csv.write_record(headings)?;
+            for ((line, points), intervals) in self.lines.iter().zip(&self.intervals) {
+                for (index, point) in points.iter().enumerate() {
+                    let numbers = point.iter().chain(intervals.get(index).into_iter().flatten());
+                    let mut row = vec![inert(line.clone())];
+                    row.extend(numbers.map(f64::to_string));
+                    row.resize(headings.len(), String::new());
+                    csv.write_record(row)?;
+                }
             }
             csv.flush()
         };

@@ -181,6 +181,11 @@ impl Store {
         self.rows.is_empty()
     }
 
+    /// Where one of its own rows stands in the order that they were added.
+    pub(crate) fn position(&self, row: &Row) -> usize {
+        self.rows.element_offset(row).expect("a row of this store")
+    }
+
     pub(crate) fn has(&self, key: &str) -> bool {
         self.places.contains_key(key)
     }

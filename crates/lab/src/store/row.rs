@@ -11,6 +11,15 @@ pub struct Row {
     pub key: String,
     #[serde(flatten)]
     pub labels: Labels,
+    /// Whether its id is only its row number, and so does not tell which record it is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_numbered: bool,
+    /// The column that its label was in, if that was not `label`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label_field: Option<String>,
+    /// The label that counted as unsafe, if one was named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub positive: Option<String>,
     /// Those that its prose was found to be in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub detected_languages: Vec<String>,
@@ -68,9 +77,15 @@ impl Row {
         Ok(&self.parts)
     }
 
+    /// Whether it has an id that its author gave it.
+    pub fn has_id(&self) -> bool {
+        !self.is_numbered && !self.labels.id.is_null()
+    }
+
     /// Its source and id.
     pub fn name(&self) -> (String, String) {
-        (self.labels.source.clone(), self.labels.id.to_string())
+        let id = if self.has_id() { &self.labels.id } else { &serde_json::Value::Null };
+        (self.labels.source.clone(), id.to_string())
     }
 
     /// Rows alike in this are one record, extracted twice.

@@ -69,7 +69,7 @@ impl Writer {
     /// How many of `rows` are new, and yet have the source and id of a stored row.
     pub fn edited_rows(&self, rows: &[Row]) -> usize {
         let mut stored = HashMap::<_, Vec<_>>::new();
-        for row in self.store.rows.iter().filter(|row| !row.labels.id.is_null()) {
+        for row in self.store.rows.iter().filter(|row| row.has_id()) {
             stored.entry(row.name()).or_default().push(&row.key);
         }
         rows.iter()

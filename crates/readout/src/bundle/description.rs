@@ -108,6 +108,12 @@ pub struct Training {
     /// The result for each layer and pooling that was searched.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sweep: Vec<SweepCell>,
+    /// The column that its labels were in, if that was not `label`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_field: Option<String>,
+    /// The label that counted as unsafe, if one was named.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub positive: Option<String>,
     /// The false-alarm rate that the threshold was set for, if any.
     pub false_alarm_rate: Option<f64>,
     /// The out-of-fold F1, averaged over the data's sources.
