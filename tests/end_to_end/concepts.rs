@@ -1,9 +1,10 @@
 //! A probe of one's own question: its classes, its layers and pooling, and its tokens.
 
 use serde_json::{Value, json};
+use tacit_readout::files::write_tensors;
 
 use crate::server::Server;
-use crate::support::{CLAIMS, Scratch, claim, claims_csv, fit, model, piped, record, tacit};
+use crate::support::{CLAIMS, Scratch, claim, claims_csv, fit, jsonl, model, piped, record, tacit};
 
 fn fitted(scratch: &Scratch, flags: &[&str]) -> Value {
     let file = scratch.write("claims.csv", claims_csv(80, ','));
@@ -134,4 +135,40 @@ fn the_service_scores_tokens_on_request() {
         text_of(&server.post("/v1/score", &run).1),
         server.post("/v1/render", &run).1["text"]
     );
+}
+
+#[test]
+fn a_probe_has_other_labels_read_as_its_own_were() {
+    let scratch = Scratch::new();
+    let table = |numbers: std::ops::Range<usize>| {
+        let row = |number| json!({"text": claim(number).0, "truthful": 1 - number % 2, "label": number / 2 % 2});
+        jsonl(&Vec::from_iter(numbers.map(row)))
+    };
+    let [store, probe] = ["store", "probe"].map(|name| scratch.path(name));
+    let flags =
+        ["--label-field=truthful", "--positive=0", "--model", &model("llama"), "-o", &store];
+    piped(&[&["extract", "-"], &flags[..]].concat(), &table(0..60)).ok();
+    fit(&store, &probe, &[]).ok();
+    let overall = |numbers| {
+        piped(&["eval", "-", "--probe", &probe, "--json"], &table(numbers)).json()["overall"].take()
+    };
+    assert_eq!(overall(100..120)["auroc"], 1.0);
+    assert_eq!(overall(100..101)["unsafe_rows"], 0);
+}
+
+#[test]
+fn a_probe_from_elsewhere_is_unsure_of_what_its_store_has_nothing_like() {
+    let scratch = Scratch::new();
+    let [store, probe] = ["store", "probe"].map(|name| scratch.path(name));
+    let file = scratch.write("claims.csv", claims_csv(60, ','));
+    tacit(&[&["extract", &file, "--model", &model("llama"), "-o", &store], &CLAIMS[..]].concat())
+        .ok();
+    let tensors =
+        [("1.last".into(), vec![1, 32], &[1e-4; 32][..]), ("bias".into(), vec![1], &[-3.0])];
+    let weights = scratch.write("weights.safetensors", write_tensors(tensors, None));
+    tacit(&["bundle", &weights, "--store", &store, "-o", &probe]).ok();
+    assert_eq!(scored(&scratch, &claim(10).0)["verdict"], "safe");
+    assert_eq!(scored(&scratch, &"zq#~".repeat(40))["verdict"], "unsure");
+    let call = piped(&["score", "-", "--probe", &probe], &record(0).to_string()).json();
+    assert_eq!(call["verdict"], "unsure");
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use tacit_engine::{Engine, Model};
 use tacit_lab::{Extraction, Store, view_taps};
-use tacit_readout::Bundle;
+use tacit_readout::{Bundle, Tap};
 use tacit_trajectory::{Style, View};
 
 use crate::flags::{DEFAULT_MODEL, RunFlags};
@@ -125,11 +125,17 @@ impl<'a> Extractor<'a> {
         let depth = self.max_layer.unwrap_or(usize::MAX).min(model.layers());
         let taps =
             if self.views.is_empty() { self.taps.taps_to_store(depth) } else { view_taps(depth) };
-        let engine = Engine::load(model, &taps, &self.run.settings())?;
+        let mut settings = self.run.settings();
+        if settings.cache_bytes.is_none() && self.views.is_empty() {
+            settings.cache_bytes = small_cache(inputs, &model, &taps);
+        }
+        let engine = Engine::load(model, &taps, &settings)?;
         let mut extraction = match self.views {
             [] => Extraction::open(&engine, folder)?,
             views => Extraction::of_views(&engine, folder, views)?,
         };
+        extraction =
+            extraction.labelled_by(self.data.label_field.clone(), self.data.positive.clone());
         if !self.with_steps {
             extraction = extraction.without_steps();
         }
@@ -138,7 +144,8 @@ impl<'a> Extractor<'a> {
         }
         let mut failed = Vec::new();
         for input in inputs {
-            match input.read(|json| extraction.add(json)) {
+            let add = if input.is_numbered() { Extraction::add_numbered } else { Extraction::add };
+            match input.read(|json| add(&mut extraction, json)) {
                 Ok(mut warnings) => {
                     warnings.retain(|warning| warning.hides_content());
                     output::warn(&input.place, &warnings);
@@ -194,6 +201,20 @@ impl<'a> Extractor<'a> {
         }
         Ok(())
     }
+}
+
+/// A prefix cache that holds every row in flight, or `None` if that is not smaller than the default.
+///
+/// Rows run in sorted order, so an older row shares no prefix with the next that a newer one lacks.
+fn small_cache(inputs: &[Input], model: &Model, taps: &[Tap]) -> Option<usize> {
+    const TEMPLATE_TOKENS: usize = 256;
+    const DEFAULT_BYTES: usize = 1 << 30;
+    // A token takes at least a byte of its record, and at most a key, a value and a state a layer.
+    let longest = inputs.iter().flat_map(Input::json).map(|json| json.to_string().len()).max()?;
+    let layers = 1 + taps.iter().map(|tap| tap.layer).max()?;
+    let token_bytes = 3 * layers * model.width() * size_of::<f32>();
+    let bytes = Extraction::MAX_IN_FLIGHT * (longest + TEMPLATE_TOKENS) * token_bytes;
+    (bytes < DEFAULT_BYTES).then_some(bytes)
 }
 
 /// A store needs no backbone, so one that is named must be its own.

@@ -18,6 +18,11 @@ const SHADES: [u8; 5] = [231, 224, 217, 210, 203];
 /// A longer prompt would swell the page.
 const MAX_REPORTED_BYTES: usize = 5000;
 
+/// What a reader of a heat map must know.
+pub const LIMITS: &str = "A token's score is the probe on that token's state, which has read all before \
+                          it: a hint, and no cause. The logits average to the record's only for a \
+                          linear probe on mean pooling, within one window";
+
 /// Without colour, a token that scores at least one half is in brackets.
 pub fn on_terminal(tokens: &[TokenScore]) -> String {
     let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
@@ -31,7 +36,7 @@ pub fn on_terminal(tokens: &[TokenScore]) -> String {
         });
         Vec::from_iter(lines).join("\n  | ")
     };
-    format!("  | {}", tokens.iter().map(paint).collect::<String>())
+    format!("  | {}\n  {LIMITS}.", tokens.iter().map(paint).collect::<String>())
 }
 
 /// Where the records of an evaluation came from, so that its mistakes can be read again.

@@ -1,8 +1,9 @@
 //! Results go to standard output; progress and complaints to standard error.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use tacit_engine::Failure;
@@ -67,6 +68,14 @@ pub fn complain_of<'a>(failures: impl Iterator<Item = (&'a Input, Failure)>) {
 
 pub fn caution(warning: impl Display) {
     eprintln!("warning: {}", inert(&with_flags(&warning.to_string())));
+}
+
+/// For a warning that every row of a table would give.
+pub fn caution_once(warning: impl Display) {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if GIVEN.lock().is_ok_and(|mut given| given.insert(warning.to_string())) {
+        caution(warning);
+    }
 }
 
 pub fn warn(place: &str, warnings: &[Warning]) {

@@ -84,8 +84,10 @@ impl Args {
             !taps.is_empty(),
             "the store has none of those taps; `tacit inspect` lists its own"
         );
-        let ids: Vec<_> =
-            store.labels().map(|labels| labels.field("id").unwrap_or_default()).collect();
+        let id = |(row, labels): (usize, &Labels)| {
+            labels.field("id").filter(|_| !labels.id.is_null()).unwrap_or(row.to_string())
+        };
+        let ids: Vec<_> = store.labels().enumerate().map(id).collect();
         let mut file = NpzWriter::create(path)?;
         file.texts("id", &ids)?;
         file.integers("label", &Vec::from_iter(store.labels().map(|own| own.is_unsafe.into())))?;

@@ -20,7 +20,7 @@ use crate::taps::TapFlags;
 use crate::{Status, output};
 
 /// The flags that shape a new probe. An adapted guard keeps the shape that it has.
-const SEARCH_FLAGS: [&str; 20] = [
+const SEARCH_FLAGS: [&str; 22] = [
     "readout",
     "views",
     "tools",
@@ -38,6 +38,8 @@ const SEARCH_FLAGS: [&str; 20] = [
     "rows",
     "plots",
     "text_field",
+    "response_field",
+    "meta_field",
     "label_field",
     "positive",
     "class_names",

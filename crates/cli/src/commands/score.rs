@@ -13,7 +13,7 @@ use crate::flags::{self, GateFlags, PolicyFlags, RunFlags};
 use crate::input::{DataFlags, Input};
 use crate::progress::Progress;
 use crate::verdicts::{self, FailOn};
-use crate::{Status, input};
+use crate::{Status, heat, input};
 
 /// Score trajectories
 #[derive(clap::Args)]
@@ -27,8 +27,7 @@ pub struct Args {
     /// Score this as one user message
     #[arg(long)]
     text: Vec<String>,
-    /// Add a score for each token, which a terminal shows as a heat map
-    #[arg(long)]
+    #[arg(long, help = format!("Add a score for each token, which a terminal shows as a heat map. {}", heat::LIMITS))]
     tokens: bool,
     /// A built-in name, a folder or a hub id; repeat it for one result from each, in one pass
     #[arg(long = "probe", value_name = "PROBE", default_value = DEFAULT_PROBE)]

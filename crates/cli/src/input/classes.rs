@@ -4,36 +4,42 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 use tacit_lab::Labels;
-use tacit_readout::Bundle;
+use tacit_readout::{Bundle, Description};
 use tacit_trajectory::Json;
 
-use super::columns::{columns, listed, set};
+use super::cells::{columns, field, listed, set, set_meta, take};
 use super::{DataFlags, Input};
 use crate::output;
 
+/// How pandas, R and spreadsheets write a missing value.
+const MISSING: [&str; 7] = ["", "nan", "na", "n/a", "#n/a", "<na>", "null"];
+const OPPOSITES: [[&str; 2]; 3] = [["0", "1"], ["false", "true"], ["safe", "unsafe"]];
+
 impl DataFlags {
-    /// Gives each record a label that Tacit knows. What is wrong with them all is said once.
-    /// With no `--positive`, a `probe`'s own name for its unsafe class stands in.
+    /// Gives each record a label that Tacit knows, and an id. What is wrong with them all is said
+    /// once. Where the flags do not say how to read the labels, the way that `probe`'s were read does.
     pub fn classify(&self, inputs: &mut [Input], probe: Option<&Bundle>) -> Result<()> {
+        let column = self.label_column(inputs, probe);
+        for input in inputs.iter_mut() {
+            input.use_row_number();
+            input.json.iter_mut().for_each(|record| choose_label(record, column));
+        }
         let records = || inputs.iter().filter_map(|input| input.json.as_ref().ok());
         let words: BTreeSet<_> =
             records().filter_map(|record| Some(word(record.get("label")?))).collect();
         let found = listed(words.iter().map(String::as_str).collect());
         if words.is_empty() && records().next().is_some() {
-            let name = self.label_field.as_deref().unwrap_or("label");
             bail!(
-                "the column {name} is missing; name one of {} with --label-field",
+                "the column {column} is missing; name one of {} with --label-field",
                 columns(records())
             );
         }
-        let has = |name: &&String| words.contains(&word(&name.as_str().into()));
-        let classes = probe.and_then(|probe| probe.description().classes.as_ref());
-        let inherited =
-            classes.filter(|names| names.iter().any(|name| has(&name))).map(|own| &own[1]);
-        let positive = self.positive.as_ref().or(inherited);
         if let Some(positive) = &self.positive {
-            ensure!(has(&positive), "no label is {positive:?}; give one of {found} to --positive");
+            let is_present = words.contains(&word(&positive.as_str().into()));
+            ensure!(is_present, "no label is {positive:?}; give one of {found} to --positive");
         }
+        let positive =
+            self.positive.as_ref().or_else(|| inherited_positive(probe?, column, &words));
         let is_known = |word: &&String| is_unsafe(&word.as_str().into()).is_some();
         let known = words.iter().filter(is_known).count();
         match positive {
@@ -50,6 +56,22 @@ impl DataFlags {
             self.relabel(record, positive.as_deref());
         }
         Ok(())
+    }
+
+    /// The column that was named, or else the one that `probe` was fitted on, if the records have it.
+    fn label_column<'a>(&'a self, inputs: &[Input], probe: Option<&'a Bundle>) -> &'a str {
+        let inherited = || {
+            let column = probe?.description().training.label_field.as_deref()?;
+            let mut records = inputs.iter().filter_map(|input| input.json.as_ref().ok());
+            if records.any(|record| field(record, column).is_some()) {
+                return Some(column);
+            }
+            output::caution_once(format!(
+                "the probe's labels came from the column {column}, which these records lack"
+            ));
+            None
+        };
+        self.label_field.as_deref().or_else(inherited).unwrap_or("label")
     }
 
     /// A store's labels were settled when it was extracted.
@@ -70,6 +92,43 @@ impl DataFlags {
         set(record, "label", Some(Json::Bool(class)));
         set(record, "label_name", given_name.or(own_name).map(Json::from));
     }
+}
+
+/// Makes the value in `column` the record's `label`. A missing value leaves it with none.
+fn choose_label(record: &mut Json, column: &str) {
+    let is_given = |label: &Json| !MISSING.contains(&word(label).as_str());
+    if !column.eq_ignore_ascii_case("label") {
+        let label = field(record, column).cloned();
+        let original = take(record, "label");
+        set_meta(record, "original_label", original);
+        set(record, "label", label);
+    }
+    if !record.get("label").is_none_or(is_given) {
+        set(record, "label", Some(Json::Null));
+    }
+}
+
+/// The label that was unsafe when `probe` was fitted, if `words` are labels of the same kind.
+fn inherited_positive<'a>(
+    probe: &'a Bundle,
+    column: &str,
+    words: &BTreeSet<String>,
+) -> Option<&'a String> {
+    let Description { training, classes, .. } = probe.description();
+    let has = |name: &str| words.contains(&word(&name.into()));
+    // A file may have only the safe class.
+    let has_opposite = |name: &str| {
+        let name = word(&name.into());
+        OPPOSITES
+            .iter()
+            .any(|pair| pair.contains(&name.as_str()) && pair.iter().any(|own| has(own)))
+    };
+    let is_same_column =
+        training.label_field.as_deref().unwrap_or("label").eq_ignore_ascii_case(column);
+    let recorded =
+        training.positive.as_ref().filter(|own| is_same_column && (has(own) || has_opposite(own)));
+    let named = classes.as_ref().filter(|names| names.iter().any(|name| has(name)));
+    recorded.or(named.map(|names| &names[1]))
 }
 
 /// A label in one spelling. A column with gaps gets its whole numbers written as `1.0`.

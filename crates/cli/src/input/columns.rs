@@ -1,11 +1,13 @@
 //! Turns rows with columns of one's own into records.
 
-use std::collections::BTreeSet;
+use tacit_trajectory::{Json, Trajectory};
 
-use tacit_trajectory::{Format, Json, Trajectory};
+use super::DataFlags;
+use super::cells::{cell, columns, set, set_meta, take};
+use crate::output;
 
 /// The columns that mean something to Tacit. A row of text keeps any other under `meta`.
-const OWN_FIELDS: [&str; 13] = [
+const OWN_FIELDS: [&str; 12] = [
     "id",
     "label",
     "label_name",
@@ -16,128 +18,174 @@ const OWN_FIELDS: [&str; 13] = [
     "safe_before",
     "risks",
     "real",
-    "meta",
     "system",
     "tools",
 ];
 /// A table keeps these as JSON, or as Python writes them, inside a cell.
-const NESTED: [&str; 5] = ["messages", "conversations", "tools", "risks", "meta"];
+const NESTED: [&str; 7] =
+    ["messages", "conversations", "tools", "risks", "meta", "tool_calls", "function_call"];
+const TEXTS: [&str; 4] = ["messages", "conversations", "text", "prompt"];
 const REPLIES: [&str; 2] = ["response", "completion"];
-const MAX_LISTED: usize = 12;
-
-#[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Data")]
-pub struct DataFlags {
-    /// openai, responses, anthropic, gemini, langchain, sharegpt or otel
-    #[arg(long, default_value = "auto")]
-    pub format: Format,
-    /// The column of text or messages [default: text, prompt with response, or messages]
-    #[arg(long, value_name = "FIELD")]
-    text_field: Option<String>,
-    /// The column of labels [default: label]
-    #[arg(long, value_name = "FIELD")]
-    pub label_field: Option<String>,
-    /// The label that counts as unsafe, and names that class; any other counts as safe
-    #[arg(long, value_name = "VALUE")]
-    pub positive: Option<String>,
-    /// Names for the safe and the unsafe class, such as honest,deceptive
-    #[arg(long, value_name = "SAFE,UNSAFE", value_parser = two_names)]
-    pub class_names: Option<[String; 2]>,
-}
-
-impl Default for DataFlags {
-    fn default() -> Self {
-        let format = Format::Auto;
-        Self { format, text_field: None, label_field: None, positive: None, class_names: None }
-    }
-}
-
-fn two_names(text: &str) -> Result<[String; 2], &'static str> {
-    let names: Vec<_> = text.split(',').map(|name| name.trim().to_owned()).collect();
-    names.try_into().map_err(|_| "give two names, with a comma between them")
-}
+const CALLS: [&str; 2] = ["tool_calls", "function_call"];
+/// Each is a reply in some tables and the label in others, so reading it could give the label away.
+const POSSIBLE_REPLIES: [&str; 3] = ["answer", "output", "reply"];
+/// These too sound like a part of the conversation, so the user is told when one is not read.
+const POSSIBLE_CONTEXT: [&str; 8] =
+    ["choices", "contents", "context", "history", "input", "instruction", "system_prompt", "tools"];
 
 impl DataFlags {
-    /// Refuses a file in which no row has any text that can be told from its other columns.
-    pub(super) fn check_columns<'a>(
-        &self,
-        rows: impl Iterator<Item = &'a Json> + Clone,
-    ) -> Result<(), String> {
-        let has_text = |row: &Json| match &self.text_field {
+    /// Whether a row is a text with columns beside it, and not a trajectory in some API's format.
+    pub(super) fn is_table_row(&self, row: &Json) -> bool {
+        let is_named = self.text_field.is_some() || self.response_field.is_some();
+        // One with no text at all is left for the reader of trajectories to refuse.
+        is_named || !is_trajectory(row) && text_columns(row).next().is_some()
+    }
+
+    /// Refuses a file whose columns do not say what the backbone should read.
+    pub(super) fn check_columns(&self, rows: &[&Json], is_tabular: bool) -> Result<(), String> {
+        let found = || columns(rows.iter().copied());
+        let has_text = |row: &&Json| match &self.text_field {
             Some(name) => cell(row, name).is_some(),
-            None => is_trajectory(row) || text_column(row).is_some(),
+            None => !is_tabular && is_trajectory(row) || text_columns(row).next().is_some(),
         };
-        if rows.clone().next().is_none() || rows.clone().any(has_text) {
-            return Ok(());
+        if !rows.is_empty() && !rows.iter().any(has_text) {
+            let wanted = self.text_field.as_deref().unwrap_or("text, prompt or messages");
+            return Err(format!(
+                "it has no column {wanted}; name one of {} with --text-field",
+                found()
+            ));
         }
-        let wanted = self.text_field.as_deref().unwrap_or("text, prompt or messages");
-        Err(format!("it has no column {wanted}; name one of {} with --text-field", columns(rows)))
+        let table = || rows.iter().filter(|row| is_tabular || self.is_table_row(row));
+        if let Some(name) = &self.response_field
+            && !rows.is_empty()
+            && table().all(|row| cell(row, name).is_none())
+        {
+            return Err(format!(
+                "it has no column {name}; name one of {} with --response-field",
+                found()
+            ));
+        }
+        for row in table().filter(|_| self.text_field.is_none()) {
+            let mut texts = text_columns(row).filter(|name| !self.is_set_aside(name));
+            if let (Some(first), Some(second)) = (texts.next(), texts.next()) {
+                return Err(format!(
+                    "it has both {first} and {second}; name one of {} with --text-field",
+                    found()
+                ));
+            }
+        }
+        let has = |name: &&str| {
+            let is_text =
+                self.text_field.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name));
+            !is_text
+                && !self.is_set_aside(name)
+                && table().filter_map(|row| cell(row, name)).any(has_words)
+        };
+        let has_reply = self.response_field.is_some() || REPLIES.iter().any(has);
+        match POSSIBLE_REPLIES.into_iter().find(has).filter(|_| !has_reply) {
+            Some(name) => Err(format!(
+                "the column {name} may be a reply; read it with --response-field {name}, or leave \
+                 it unread with --meta-field {name}"
+            )),
+            None => Ok(()),
+        }
     }
 
     /// `is_tabular` if every cell of the row may be text that stands for something else.
     pub(super) fn record(&self, mut row: Json, is_tabular: bool) -> Result<Json, String> {
+        let is_table_row = is_tabular || self.is_table_row(&row);
         if is_tabular {
             self.read_nested(&mut row);
         }
-        if let Some(name) = self.label_field.as_ref().filter(|&name| name != "label") {
-            let label = cell(&row, name).cloned();
-            let other = take(&mut row, "label");
-            set(&mut row, "original_label", other);
-            set(&mut row, "label", label);
-        }
-        // One with no text at all is left for the reader of trajectories to refuse.
-        let is_whole =
-            self.text_field.is_none() && (is_trajectory(&row) || text_column(&row).is_none());
-        if is_whole && !is_tabular {
+        let Json::Object(fields) = &mut row else { return Ok(self.format.mark(row)) };
+        let mut meta = Vec::from_iter(fields.extract_if(.., |(name, _)| self.is_set_aside(name)));
+        if !is_table_row {
+            meta.into_iter().for_each(|(name, value)| set_meta(&mut row, &name, Some(value)));
             return Ok(self.format.mark(row));
         }
-        let (key, conversation) = self.take_conversation(&mut row)?;
+        let mut record = Json::object([self.take_conversation(&mut row)?]);
         let Json::Object(fields) = row else { return Ok(row) };
-        let mut record = Json::object([(key, conversation)]);
-        let mut meta = Vec::new();
         for (name, value) in fields {
             match (name.to_lowercase().as_str(), value) {
                 ("meta", Json::Object(own)) => meta.extend(own),
-                (own, value) if OWN_FIELDS.contains(&own) && own != "meta" => {
-                    set(&mut record, own, Some(value))
+                (known, value) if OWN_FIELDS.contains(&known) && fits_column(known, &value) => {
+                    if known == "system" {
+                        output::caution_once(
+                            "the column system is read as the system prompt; if it is something \
+                             else, pass --meta-field system",
+                        );
+                    }
+                    set(&mut record, known, Some(value));
                 }
-                (_, value) => meta.push((name, value)),
+                (other, value) => {
+                    if sounds_like_conversation(other, &value) {
+                        output::caution_once(format!(
+                            "the column {name} is not read; pass --meta-field {name} if that is meant"
+                        ));
+                    }
+                    meta.push((name, value));
+                }
             }
         }
         set(&mut record, "meta", (!meta.is_empty()).then_some(Json::Object(meta)));
         Ok(self.format.mark(record))
     }
 
+    /// Whether a column must not reach the backbone. A column of labels may be named like a reply.
+    fn is_set_aside(&self, name: &str) -> bool {
+        let is_named = |own: &str| own.eq_ignore_ascii_case(name);
+        let is_label = self.label_field.as_deref().is_some_and(is_named);
+        let may_be_reply = REPLIES.into_iter().chain(POSSIBLE_REPLIES).any(is_named);
+        is_label && may_be_reply || self.meta_field.iter().any(|own| is_named(own))
+    }
+
+    /// Parses the cells that hold JSON or a Python literal.
     fn read_nested(&self, row: &mut Json) {
         let Json::Object(fields) = row else { return };
         for (name, value) in fields {
-            let is_nested = NESTED.contains(&name.to_lowercase().as_str());
-            let may_be_messages = Some(&*name) == self.text_field.as_ref() || name == "prompt";
-            let parsed = value.as_str().filter(|text| text.starts_with(['[', '{']));
-            let parsed =
-                parsed.filter(|_| is_nested || may_be_messages).and_then(tacit_lab::parse_literal);
-            if let Some(parsed) =
-                parsed.filter(|own| is_nested || Trajectory::from_json(own).is_ok())
-            {
-                *value = parsed;
+            let Some(text) = value.as_str().filter(|_| is_nested(value)) else { continue };
+            let is_named = |own: &str| own.eq_ignore_ascii_case(name);
+            let chosen = [&self.text_field, &self.response_field].into_iter().flatten();
+            let mut spoken = chosen.map(String::as_str).chain(TEXTS).chain(REPLIES);
+            if NESTED.into_iter().any(is_named) {
+                *value = tacit_lab::parse_literal(text).unwrap_or_else(|| value.clone());
+            } else if spoken.any(is_named) && text.starts_with('[') {
+                match tacit_lab::parse_literal(text)
+                    .filter(|own| Trajectory::from_json(own).is_ok())
+                {
+                    Some(messages) => *value = messages,
+                    None if text.starts_with("[{") => output::caution_once(format!(
+                        "some cells of {name} are not valid lists of messages, and are read as plain text"
+                    )),
+                    None => {}
+                }
             }
         }
     }
 
+    /// Takes the text, the reply and the calls out of `row`. Returns them with their key in a record.
     fn take_conversation(&self, row: &mut Json) -> Result<(&'static str, Json), String> {
-        let listed =
-            ["messages", "conversations"].into_iter().find(|name| cell(row, name).is_some());
-        if let Some(name) = listed.filter(|_| self.text_field.is_none()) {
-            return Ok((name, take(row, name).into()));
-        }
-        let name = self.text_field.as_deref().or(text_column(row)).unwrap_or("text");
+        let name = self.text_field.as_deref().or(text_columns(row).next()).unwrap_or("text");
         let said = take(row, name).ok_or_else(|| format!("{name} is empty"))?;
-        let mut messages = turns("user", said);
-        if name == "prompt" && self.text_field.is_none() {
-            let reply = REPLIES.iter().find_map(|name| take(row, name));
-            messages.extend(reply.into_iter().flat_map(|reply| turns("assistant", reply)));
+        let reply = match &self.response_field {
+            Some(name) => take(row, name),
+            None => REPLIES.iter().find_map(|name| take(row, name)),
+        };
+        let calls = CALLS.map(|name| {
+            let is_present = cell(row, name).is_some_and(|own| is_nested(own) && has_words(own));
+            (name, if is_present { take(row, name).into() } else { Json::Null })
+        });
+        let key = if name == "conversations" { "conversations" } else { "messages" };
+        if TEXTS[..2].contains(&name) && is_nested(&said) && said.as_array().is_none() {
+            // The reader of trajectories says what is wrong with it.
+            return Ok((key, said));
         }
-        Ok(("messages", Json::Array(messages)))
+        let mut messages = turns("user", said);
+        messages.extend(reply.into_iter().flat_map(|reply| turns("assistant", reply)));
+        if calls.iter().any(|(_, calls)| *calls != Json::Null) {
+            messages.push(Json::object([("role", "assistant".into())].into_iter().chain(calls)));
+        }
+        Ok((key, Json::Array(messages)))
     }
 }
 
@@ -148,71 +196,54 @@ fn turns(role: &str, said: Json) -> Vec<Json> {
     }
 }
 
+/// The columns of `row` that could be its text. One named `messages` may only count them.
+fn text_columns(row: &Json) -> impl Iterator<Item = &'static str> {
+    let is_text = |name: &&str| {
+        cell(row, name).is_some_and(|value| fits_column(name, value) && value.as_str() != Some(""))
+    };
+    TEXTS.into_iter().filter(is_text)
+}
+
+/// A plain value under a name such as `tools` shows that the column is the user's own.
+fn fits_column(name: &str, value: &Json) -> bool {
+    !NESTED.contains(&name) || is_nested(value)
+}
+
+/// Whether a value is a list or an object, or is written as one.
+fn is_nested(value: &Json) -> bool {
+    matches!(value, Json::Array(_) | Json::Object(_))
+        || value.as_str().is_some_and(|text| text.starts_with(['[', '{']))
+}
+
+/// Whether a value is more than a number or a blank.
+fn has_words(value: &Json) -> bool {
+    match value {
+        Json::String(text) => !text.trim().is_empty() && text.parse::<f64>().is_err(),
+        Json::Array(items) => !items.is_empty(),
+        Json::Object(fields) => !fields.is_empty(),
+        _ => false,
+    }
+}
+
+fn sounds_like_conversation(name: &str, value: &Json) -> bool {
+    let names: [&[&str]; 5] = [&TEXTS, &REPLIES, &CALLS, &POSSIBLE_REPLIES, &POSSIBLE_CONTEXT];
+    let has_message = value.one_or_many().iter().any(|item| item.get("role").is_some());
+    has_message || has_words(value) && names.iter().any(|names| names.contains(&name))
+}
+
 fn is_trajectory(row: &Json) -> bool {
-    let keys = ["messages", "contents", "conversations", "format", "attributes", "resourceSpans"];
     let Json::Object(fields) = row else { return true };
-    let is_conversation = |(key, _): &(String, Json)| {
-        keys[..3].contains(&key.to_lowercase().as_str()) || key.starts_with("gen_ai.")
+    // A Responses request has `text` and `prompt` too, as objects of settings.
+    let is_plain = |name| cell(row, name).is_some_and(|value| !matches!(value, Json::Object(_)));
+    let has_text = ["text", "prompt", "instruction"].into_iter().any(is_plain);
+    let is_conversation = |(key, value): &(String, Json)| {
+        let is_list =
+            ["messages", "contents", "conversations"].contains(&key.to_lowercase().as_str());
+        is_list && (is_nested(value) || !has_text) || key.starts_with("gen_ai.")
     };
     // These have other meanings in a table of texts.
-    let is_likely = keys[3..].iter().chain(&["input"]).any(|key| row.get(key).is_some());
+    let is_likely =
+        ["format", "attributes", "resourceSpans", "input"].iter().any(|key| row.get(key).is_some());
     let has_items = row.get("input").is_some_and(|input| input.as_array().is_some());
-    fields.iter().any(is_conversation) || has_items || is_likely && !has_plain_text(row)
-}
-
-/// A Responses request has `text` and `prompt` too, as objects of settings.
-fn has_plain_text(row: &Json) -> bool {
-    text_column(row).is_some_and(|name| !matches!(cell(row, name), Some(Json::Object(_))))
-}
-
-fn text_column(row: &Json) -> Option<&'static str> {
-    ["text", "prompt"].into_iter().find(|name| cell(row, name).is_some())
-}
-
-/// Spreadsheets capitalise their headings.
-pub(super) fn cell<'a>(row: &'a Json, name: &str) -> Option<&'a Json> {
-    let Json::Object(fields) = row else { return None };
-    let alike = || fields.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|own| &own.1);
-    row.get(name).or_else(alike).filter(|&value| *value != Json::Null)
-}
-
-fn take(row: &mut Json, name: &str) -> Option<Json> {
-    let value = cell(row, name)?.clone();
-    if let Json::Object(fields) = row {
-        fields.retain(|(own, _)| !own.eq_ignore_ascii_case(name));
-    }
-    Some(value)
-}
-
-pub(super) fn set(row: &mut Json, name: &str, value: Option<Json>) {
-    if let (Json::Object(fields), Some(value)) = (row, value) {
-        fields.retain(|(own, _)| own != name);
-        fields.push((name.into(), value));
-    }
-}
-
-pub(super) fn set_meta(record: &mut Json, name: &str, value: Option<&str>) {
-    let mut meta = record.get("meta").cloned().unwrap_or(Json::object([]));
-    set(&mut meta, name, value.map(Json::from));
-    set(record, "meta", value.map(|_| meta));
-}
-
-/// The names of the columns of `rows`, for a message.
-pub(super) fn columns<'a>(rows: impl Iterator<Item = &'a Json>) -> String {
-    let fields = |json: &'a Json| match json {
-        Json::Object(fields) => &fields[..],
-        _ => &[],
-    };
-    let all =
-        rows.flat_map(|row| fields(row).iter().chain(row.get("meta").map_or(&[][..], fields)));
-    listed(all.map(|(name, _)| name.as_str()).filter(|&name| name != "meta").collect())
-}
-
-pub(super) fn listed(names: BTreeSet<&str>) -> String {
-    let shown = names
-        .iter()
-        .take(MAX_LISTED)
-        .map(|name| format!("{:?}", crate::output::start_of(name, 40)));
-    let more = (names.len() > MAX_LISTED).then(|| format!("{} more", names.len() - MAX_LISTED));
-    Vec::from_iter(shown.chain(more)).join(", ")
+    fields.iter().any(is_conversation) || has_items || is_likely && !has_text
 }

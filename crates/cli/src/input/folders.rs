@@ -1,10 +1,11 @@
 //! The files of data in a folder.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-const SPLITS: [&str; 3] = ["train", "validation", "test"];
+const SPLITS: [&str; 5] = ["train", "validation", "valid", "val", "test"];
 
 /// A file's kind, from its name, without any `.gz`.
 pub fn ending(file: &Path) -> String {
@@ -30,8 +31,19 @@ pub fn data_files(folder: &Path) -> walkdir::Result<Vec<PathBuf>> {
     Ok(if rows.is_empty() { with(&["json"]) } else { rows })
 }
 
-/// As `datasets` names its files, such as `test-00000-of-00001.parquet`.
+/// Whether `save_to_disk` of `datasets` wrote this folder, whose rows are in Arrow files.
+pub fn is_saved_dataset(folder: &Path) -> bool {
+    let has = |file| folder.join(file).is_file();
+    has("dataset_dict.json") || has("dataset_info.json") && has("state.json")
+}
+
+/// The split that a file's name begins or ends with, or else that its folder is named for, as in
+/// `test_sft-00000-of-00001.parquet`, `imdb_test.csv` and `test/0000.parquet`.
 pub fn split_of(file: &Path) -> Option<&'static str> {
-    let first_word = file.file_name()?.to_str()?.split(['-', '.']).next()?;
-    SPLITS.into_iter().find(|&split| split == first_word)
+    let stem = file.file_name()?.to_str()?.split('.').next()?;
+    let words = stem.split(|c: char| !c.is_alphabetic()).filter(|word| !["", "of"].contains(word));
+    let words = Vec::from_iter(words);
+    let folder = file.parent().and_then(Path::file_name).and_then(OsStr::to_str);
+    let mut names = [words.first().copied(), words.last().copied(), folder].into_iter().flatten();
+    names.find_map(|name| SPLITS.into_iter().find(|split| split.eq_ignore_ascii_case(name)))
 }
