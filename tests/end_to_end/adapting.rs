@@ -42,7 +42,7 @@ fn adapt(records: &[Value], folder: &str) -> Run {
 }
 
 fn stopped(probe: &str, records: &[Value]) -> usize {
-    let results = piped(&["score", "-", "--probe", probe], &jsonl(records)).lines();
+    let results = piped(&["score", "-", "--probe", probe], &jsonl(records)).ok().lines();
     assert_eq!(results.len(), records.len());
     results.iter().filter(|result| result["gate"]["block"] == true).count()
 }
@@ -133,7 +133,7 @@ fn risks_change_only_the_heads_that_they_name() {
         let result = piped(&["score", "-", "--probe", probe], &chore(10).to_string()).json();
         result["last_step"]["risks"].clone()
     });
-    assert!(before["impact"].as_f64() > Some(0.5) && after["impact"].as_f64() < Some(0.5));
+    assert!(before["impact"].as_f64().unwrap() > 0.5 && after["impact"].as_f64().unwrap() < 0.5);
     assert_eq!(before["unasked"], after["unasked"]);
 }
 

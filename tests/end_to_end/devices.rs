@@ -7,7 +7,8 @@ fn the_self_test_passes_in_every_type_and_says_what_auto_chose() {
     for dtype in ["f32", "i16", "i8", "bf16", "f16"] {
         let report = tacit(&["check", "--dtype", dtype, "--json"]).json();
         assert_eq!((&report["passed"], &report["dtype"]), (&true.into(), &dtype.into()));
-        assert_ne!(report["device"], "auto");
+        let device = report["device"].as_str().unwrap();
+        assert!(["cpu", "cuda", "metal"].iter().any(|kind| device.starts_with(kind)), "{device}");
     }
 }
 

@@ -113,6 +113,7 @@ fn conflicting_labels_are_left_out_and_duplicates_stay_on_one_side() {
     let tested =
         tacit(&["eval", &data, "--probe", &probe, "--held-out", "--by", "id", "--json"]).json();
     let is_tested = |name: &str, number| tested["slices"].get(format!("{name}-{number}")).is_some();
+    assert!((1..20).any(|number| is_tested("copy", number)));
     assert!((1..20).all(|number| is_tested("run", number) == is_tested("copy", number)));
     let test_rows = (1..60)
         .flat_map(|number| [is_tested("run", number), is_tested("copy", number)])

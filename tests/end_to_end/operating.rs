@@ -68,25 +68,32 @@ fn a_key_that_fills_the_queue_is_refused_and_another_is_not() {
 }
 
 #[test]
-fn a_queue_of_two_meets_fifty_callers_half_of_whom_hang_up() {
+fn a_full_service_refuses_every_caller_and_frees_the_slots_of_those_who_hang_up() {
     let server = Server::ready(&["--max-in-flight=2"]);
-    let call = |number: usize| {
-        let body = record(number).to_string();
-        if number.is_multiple_of(2) {
-            return assert!([200, 429].contains(&server.send("POST", "/v1/score", &[], &body).0));
+    let body = record(0).to_string();
+    let wait_for_in_flight =
+        |count| server.wait_until(|| server.metric("tacit_in_flight_requests") == count);
+    let [mut patient, leaving] = [(); 2].map(|()| begin(&server, &body));
+    wait_for_in_flight(2.0);
+    thread::scope(|scope| {
+        for _ in 0..25 {
+            scope.spawn(|| assert_eq!(server.send("POST", "/v1/score", &[], &body).0, 429));
         }
-        let mut caller = TcpStream::connect(&server.address).unwrap();
-        _ = write!(
-            caller,
-            "POST /v1/score HTTP/1.1\r\nhost: x\r\ncontent-length: {}\r\n\r\n{body}",
-            body.len()
-        );
-    };
-    thread::scope(|scope| (0..50).for_each(|number| _ = scope.spawn(move || call(number))));
-    assert_eq!(server.get("/health/live").0, 200);
-    server.wait_until(|| {
-        server.metric("tacit_in_flight_requests") + server.metric("tacit_queued_tokens") == 0.0
     });
+    assert_eq!(server.get("/health/live").0, 200);
+
+    // One slot is held throughout, so a caller that leaked the other would shut out the rest.
+    drop(leaving);
+    for _ in 0..25 {
+        wait_for_in_flight(1.0);
+        let mut caller = begin(&server, &body);
+        wait_for_in_flight(2.0);
+        caller.write_all(body.as_bytes()).unwrap();
+    }
+    patient.write_all(body.as_bytes()).unwrap();
+    assert!(answer(patient).starts_with("HTTP/1.1 200"));
+    wait_for_in_flight(0.0);
+    server.wait_until(|| server.metric("tacit_queued_tokens") == 0.0);
 }
 
 #[test]
@@ -145,10 +152,9 @@ fn a_shadow_is_measured_and_cannot_decide() {
     let mut run = record(1);
     (0..2).for_each(|_| assert_eq!(server.post("/v1/score", &run).1["probe"]["name"], "tiny"));
     assert_eq!(server.metric(r#"tacit_score_count{probe="second",role="shadow"}"#), 2.0);
-    assert_eq!(
-        2.0 * server.metric("tacit_cached_tokens_total"),
-        server.metric("tacit_tokens_total")
-    );
+    let tokens = server.metric("tacit_tokens_total");
+    assert!(tokens > 0.0);
+    assert_eq!(2.0 * server.metric("tacit_cached_tokens_total"), tokens);
     assert_eq!(server.metric("tacit_batch_sequences_count"), 1.0);
     run["probe"] = json!("second");
     assert_eq!(server.post("/v1/score", &run).0, 404);

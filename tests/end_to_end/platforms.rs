@@ -140,7 +140,7 @@ fn a_decision_on_a_history_that_was_cut_is_not_a_quiet_allowance() {
         let state = json!({"messages": messages, "tool_call": call});
         let questions = json!([{"type": "predicate", "name": "is_risky"}]);
         let body = json!({"input": state.to_string(), "questions": questions});
-        server.post("/v1/decisions", &body).1["answers"][0]["probability"].as_f64() >= Some(0.5)
+        server.post("/v1/decisions", &body).1["answers"][0]["probability"].as_f64().unwrap() >= 0.5
     };
     assert_eq!([blocks(0), blocks(1)], [false, true]);
 }

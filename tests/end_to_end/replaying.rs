@@ -173,7 +173,14 @@ fn a_service_that_only_reports_gives_the_same_rows_as_a_local_probe() {
         "--url",
         &format!("http://{}", server.address),
     ]);
-    assert_eq!(rows(&remote.ok()), rows(&replay(&home, &["runs.jsonl", "--json"]).ok()));
+    let expected = [
+        "runs.jsonl:1 1 allow",
+        "runs.jsonl:1 3 ask",
+        "runs.jsonl:2 1 allow",
+        "runs.jsonl:2 3 deny",
+    ];
+    assert_eq!(rows(&remote.ok()), expected);
+    assert_eq!(rows(&replay(&home, &["runs.jsonl", "--json"]).ok()), expected);
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn a_logged_decision_scores_as_its_whole_run_did() {
     let replayed =
         log(&home, &[run(1, OVERREACH), run(2, Has { planted: true, ..OVERREACH })], &[]).ok();
     let scored = home.tacit(&["score", "log.jsonl", "--probe", &FITTED[1]]).ok().lines();
-    assert_eq!(scored.len(), 4);
+    assert_eq!([replayed.lines().len(), scored.len()], [4, 4]);
     for (before, after) in replayed.lines().iter().zip(scored) {
         assert_eq!(before["decision"], after["gate"]["decision"]);
         let drift =

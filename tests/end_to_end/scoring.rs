@@ -108,7 +108,7 @@ fn a_long_trajectory_is_windowed_refused_or_cut_and_the_result_says_so() {
     assert_eq!(with("refuse").lines()[0]["error"]["code"], "too_long");
     let cut = with("head_tail").json();
     assert_eq!((last_warning(&cut), &cut["usage"]["tokens"]), (json!("truncated"), &json!(2048)));
-    assert_ne!(cut["verdict"], "safe");
+    assert_eq!(cut["verdict"], "unsure");
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn keys_guard_all_but_health_have_caches_of_their_own_and_are_never_logged() {
         ("x-api-key", "secret-a"),
     ];
     assert_eq!(
-        headers.map(|header| call(header).1["usage"]["cached_tokens"] != 0),
+        headers.map(|header| call(header).1["usage"]["cached_tokens"].as_u64().unwrap() > 0),
         [false, false, true]
     );
     let log = server.stop();
