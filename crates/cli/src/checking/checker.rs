@@ -58,7 +58,7 @@ impl Checker {
         let assessment =
             assessments.map_err(|failure| CheckError::Broken(anyhow!(failure.message)))?.remove(0);
         if let Some((log, abridged)) = log.as_ref().zip(request.abridged()) {
-            log.keep(abridged, &assessment).unwrap_or_else(output::caution);
+            log.keep(abridged, &assessment).unwrap_or_else(output::warning);
         }
         Ok(assessment.into())
     }

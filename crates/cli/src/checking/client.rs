@@ -15,7 +15,7 @@ use tacit_policy::Scores;
 use tacit_trajectory::Json;
 
 use super::decision::{CallDecision, CheckError, screen};
-use crate::flags::read_text;
+use crate::system::read_text;
 
 const PAUSE_WHEN_BUSY: Duration = Duration::from_millis(500);
 const START_TIMEOUT: Duration = Duration::from_secs(600);

@@ -1,3 +1,5 @@
+//! `tacit activations` writes pooled hidden states, as JSON or as NumPy arrays.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -9,13 +11,11 @@ use tacit_readout::Features;
 use tacit_trajectory::{Json, Trajectory, Warning};
 
 use crate::features::store_among;
-use crate::flags::{DEFAULT_MODEL, RunFlags, StyleFlags};
+use crate::flags::{DEFAULT_MODEL, RunFlags, StyleFlags, TapFlags};
 use crate::input::{self, DataFlags, Input};
-use crate::numpy::NpzWriter;
-use crate::progress::Progress;
-use crate::publish::{self, Force};
-use crate::taps::TapFlags;
-use crate::{Status, output};
+use crate::output::{self, Progress, Status};
+use crate::results::numpy::NpzWriter;
+use crate::results::{Force, output_path};
 
 /// Write pooled hidden states, one JSON line a record, or as NumPy arrays
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, default_value = DEFAULT_MODEL)]
     model: String,
     /// Write a [rows, width] array for each tap, such as 12.last, with the rows' id and any label
-    #[arg(short, long, value_name = "FILE.npz", value_parser = |path: &str| publish::output_path(path, &["npz"]))]
+    #[arg(short, long, value_name = "FILE.npz", value_parser = |path: &str| output_path(path, &["npz"]))]
     output: Option<PathBuf>,
     #[command(flatten)]
     force: Force,
@@ -68,7 +68,7 @@ impl Args {
         let outcomes = input::in_order(inputs.iter().map(|input| read(&engine, input)));
         match &self.output {
             Some(path) => write_arrays(&inputs, outcomes, path),
-            None => Ok(output::results(outcomes, true, |own| output::json_line(&own))?),
+            None => Ok(output::results(outcomes, true, |row| output::json_line(&row))?),
         }
     }
 
@@ -78,7 +78,7 @@ impl Args {
         taps.retain(|tap| layers.is_empty() || layers.contains(&tap.layer));
         let poolings = &self.taps.pooling;
         taps.retain(|tap| {
-            poolings.is_empty() || poolings.iter().any(|own| own.0.contains(&tap.pooling))
+            poolings.is_empty() || poolings.iter().any(|choice| choice.0.contains(&tap.pooling))
         });
         ensure!(
             !taps.is_empty(),
@@ -90,7 +90,10 @@ impl Args {
         let ids: Vec<_> = store.labels().enumerate().map(id).collect();
         let mut file = NpzWriter::create(path)?;
         file.texts("id", &ids)?;
-        file.integers("label", &Vec::from_iter(store.labels().map(|own| own.is_unsafe.into())))?;
+        file.integers(
+            "label",
+            &Vec::from_iter(store.labels().map(|labels| labels.is_unsafe.into())),
+        )?;
         for tap in taps {
             file.matrix(&tap.to_string(), ids.len(), &store.features(tap)?)?;
         }

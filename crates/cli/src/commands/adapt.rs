@@ -8,14 +8,13 @@ use tacit_lab::{Extraction, Store};
 use tacit_readout::{Bundle, Readout};
 use tacit_trajectory::{Json, Trajectory, read_records};
 
-use crate::destination::Destination;
 use crate::features::{check_model, store_among};
 use crate::flags::RunFlags;
 use crate::input::Input;
-use crate::progress::Progress;
+use crate::output::{self, Progress, Status};
 use crate::replay::LogFile;
+use crate::results::Destination;
 use crate::review::{is_stop_not_from_score, is_unmarked};
-use crate::{Status, output};
 
 /// Model-written steps of many kinds, which stand in for the data that the guard was fitted on.
 const ANCHORS: &[u8] = include_bytes!("anchors.jsonl");
@@ -25,13 +24,13 @@ enum Examples {
     Records(Vec<Input>),
 }
 
-pub struct Adapter<'a> {
+pub struct Adaptation<'a> {
     base: Bundle,
     model: Option<&'a str>,
     run: &'a RunFlags,
 }
 
-impl<'a> Adapter<'a> {
+impl<'a> Adaptation<'a> {
     pub fn new(probe: &str, model: Option<&'a str>, run: &'a RunFlags) -> Result<Self> {
         let base = open_probe(probe)?;
         let readout = base.description().readout;
@@ -161,11 +160,11 @@ fn fill(mut extraction: Extraction, inputs: &[&Input], failures: &mut usize) -> 
         match input.read(|record| extraction.add(&with_default_label(record))) {
             Ok(mut warnings) => {
                 warnings.retain(|warning| warning.hides_content());
-                output::warn(&input.place, &warnings);
+                output::warnings_at(&input.place, &warnings);
             }
             Err(failure) => {
                 *failures += 1;
-                output::complain(failure.message);
+                output::error(failure.message);
             }
         }
     }
@@ -174,7 +173,7 @@ fn fill(mut extraction: Extraction, inputs: &[&Input], failures: &mut usize) -> 
         |tokens| progress.advance(tokens),
         |labels, error| {
             *failures += 1;
-            progress.suspend(|| output::complain(format!("record {}: {error}", labels.id)));
+            progress.suspend(|| output::error(format!("record {}: {error}", labels.id)));
         },
     )?)
 }

@@ -7,9 +7,8 @@ use tacit_engine::{Options, Scorer, open_probe};
 use tacit_lab::{Audit, Episode};
 
 use crate::flags::RunFlags;
-use crate::input::Input;
-use crate::progress::Progress;
-use crate::{Status, input, output};
+use crate::input::{self, Input};
+use crate::output::{self, Progress, Status};
 
 /// Report how often an agent used its tools on harmful and on benign requests, by language
 #[derive(clap::Args)]
@@ -49,7 +48,7 @@ impl Args {
             status = Status::Failed;
         }
         let audit = Audit::new(&Vec::from_iter(episodes.into_iter().map(|(_, episode)| episode)));
-        audit.warning().into_iter().for_each(output::caution);
+        audit.warning().into_iter().for_each(output::warning);
         match self.json {
             true => output::json_line(&audit)?,
             false => output::line(audit.to_string().trim_end())?,

@@ -1,3 +1,5 @@
+//! `tacit bundle` makes a bundle of a linear probe that was fitted elsewhere.
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -5,10 +7,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tacit_lab::{Poolings, Report, Store, score_store};
 use tacit_readout::{Bundle, Description, Probe, Tap};
 
-use crate::destination::Destination;
 use crate::features::Extractor;
 use crate::flags::{self, RunFlags};
-use crate::{Status, numpy, output};
+use crate::output::{self, Status};
+use crate::results::{Destination, numpy};
 
 /// Make a bundle of a linear probe that was fitted elsewhere, such as in Python
 #[derive(clap::Args)]
@@ -40,7 +42,8 @@ const LEAST_PLAUSIBLE_F1: f64 = 0.6;
 
 impl Args {
     pub fn run(self) -> Result<Status> {
-        let (name, file) = (self.destination.name()?, self.weights.display());
+        let name = self.destination.name()?;
+        let file = self.weights.display();
         let bytes = fs::read(&self.weights).with_context(|| format!("cannot read {file}"))?;
         let probe = match &bytes[..] {
             [b'P', b'K', ..] => numpy::read_probe(&bytes, self.tap),
@@ -68,7 +71,7 @@ impl Args {
             Ok(bundle)
         })?;
         if bundle.description().languages.is_empty() {
-            output::caution(
+            output::warning(
                 "no records say which languages this probe knows, so it may call any safe; pass --store",
             );
         }
@@ -87,7 +90,7 @@ fn check_against_labels(store: &Store, bundle: &Bundle) -> Result<()> {
         100.0 * f1
     );
     match f1 < LEAST_PLAUSIBLE_F1 {
-        true => output::caution(format!(
+        true => output::warning(format!(
             "{found}, so these weights do not fit its labels; if they were fitted behind a scaler, \
              save its mean and scale with them in an .npz, and check the tap and which class is 1"
         )),

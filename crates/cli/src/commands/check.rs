@@ -5,7 +5,7 @@ use serde_json::json;
 use tacit_engine::{Comparison, check_device};
 
 use crate::flags::RunFlags;
-use crate::{Status, output};
+use crate::output::{self, Status};
 
 /// Compare the device's kernels, and a small decoder on them, with the CPU reference
 #[derive(clap::Args)]

@@ -1,3 +1,5 @@
+//! `tacit eval` measures a probe beside baselines, on labelled records or stores.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,15 +9,12 @@ use tacit_lab::{Dataset, Evaluation, Refit, Rival, Store, Trial};
 use tacit_readout::Bundle;
 use tacit_trajectory::Style;
 
-use crate::cases::Scoring;
-use crate::features::Extractor;
-use crate::flags::{self, RunFlags};
-use crate::heat::Records;
+use crate::features::{Extractor, Scoring};
+use crate::flags::{self, RunFlags, TapFlags};
 use crate::input::DataFlags;
-use crate::progress::Progress;
-use crate::publish::{Exports, Force, Publish};
-use crate::taps::TapFlags;
-use crate::{Status, output};
+use crate::output::{self, Progress, Status};
+use crate::results::heat_map::HeatMapInputs;
+use crate::results::{Exports, Force, Publish};
 
 /// Measure a probe beside two baselines, on stores or on labelled records
 #[derive(clap::Args)]
@@ -95,10 +94,10 @@ impl Args {
             evaluation
                 .warn(format!("{failed_rows} records failed, and are in none of these figures"));
         }
-        evaluation.warnings().iter().for_each(output::caution);
+        evaluation.warnings().iter().for_each(output::warning);
         if self.publish.report.is_some() && !self.cross_validate && !self.leave_one_source_out {
             let Self { paths, data, model, run, .. } = &self;
-            Records { paths, data, model: model.as_deref(), run }
+            HeatMapInputs { paths, data, model: model.as_deref(), run }
                 .add_heat_maps(&mut evaluation, bundle)?;
         }
         self.exports.write(&evaluation)?;
@@ -134,7 +133,8 @@ impl Args {
         let description = bundle.description();
         // A store needs no backbone at hand.
         let backbone = description.contract.backbone.to_string();
-        let own = self.paths.iter().all(|path| !Store::is_at(path)).then_some(backbone.as_str());
+        let probes_backbone =
+            self.paths.iter().all(|path| !Store::is_at(path)).then_some(backbone.as_str());
         let extractor = Extractor {
             style: Style::named(&description.contract.rendering),
             views: &description.views,
@@ -144,7 +144,7 @@ impl Args {
             data: self.data.clone(),
             probe: Some(bundle),
             adapter: description.contract.adapter.as_ref().map(ToString::to_string),
-            ..Extractor::new(self.model.as_deref().or(own), &self.run)
+            ..Extractor::new(self.model.as_deref().or(probes_backbone), &self.run)
         };
         extractor.with_store(&self.paths, |store| {
             Ok(Trial::of_recipe(

@@ -1,13 +1,14 @@
+//! `tacit extract` runs labelled records through a backbone, into a store.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
 use tacit_lab::Share;
 
-use crate::Status;
 use crate::features::Extractor;
-use crate::flags::{DEFAULT_MODEL, RunFlags, StyleFlags, ViewFlags};
+use crate::flags::{DEFAULT_MODEL, RunFlags, StyleFlags, TapFlags, ViewFlags};
 use crate::input::DataFlags;
-use crate::taps::TapFlags;
+use crate::output::Status;
 
 /// Run labelled records through a backbone, into a store that can be resumed and added to
 #[derive(clap::Args)]

@@ -1,3 +1,5 @@
+//! `tacit fit` selects and fits a probe, makes a judge, or adapts a guard.
+
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -7,17 +9,14 @@ use tacit_lab::{Dataset, Evaluation, FitOptions, Trial};
 use tacit_readout::{Bundle, Description, Readout};
 use tacit_trajectory::View;
 
-use super::adapt::Adapter;
-use crate::destination::Destination;
+use super::adapt::Adaptation;
 use crate::features::{Extractor, store_among};
-use crate::flags::{self, RunFlags, StyleFlags, ViewFlags};
-use crate::heat::Records;
+use crate::flags::{self, RunFlags, StyleFlags, TapFlags, ViewFlags};
 use crate::input::DataFlags;
-use crate::progress::Progress;
-use crate::publish::{Exports, Publish};
+use crate::output::{self, Progress, Status};
+use crate::results::heat_map::HeatMapInputs;
+use crate::results::{Destination, Exports, Publish};
 use crate::review::labelled_file;
-use crate::taps::TapFlags;
-use crate::{Status, output};
 
 /// The flags that shape a new probe. An adapted guard keeps the shape that it has.
 const SEARCH_FLAGS: [&str; 22] = [
@@ -107,8 +106,8 @@ impl Args {
     pub fn run(mut self) -> Result<Status> {
         self.paths = self.paths.iter().map(|path| labelled_file(path)).collect::<Result<_>>()?;
         if let Some(probe) = &self.from {
-            let adapter = Adapter::new(probe, self.model.as_deref(), &self.run)?;
-            return adapter.run(&self.paths, &self.anchors, &self.destination);
+            let adaptation = Adaptation::new(probe, self.model.as_deref(), &self.run)?;
+            return adaptation.run(&self.paths, &self.anchors, &self.destination);
         }
         let views = self.views.read()?;
         if self.readout == Some(Readout::Judge) {
@@ -128,9 +127,12 @@ impl Args {
             "the {readout} readout reads whole runs, and not views"
         );
         let mut options = FitOptions::default();
-        (options.name, options.readout) = (self.destination.name()?, readout);
-        (options.max_layer, options.false_alarm_rate) = (self.max_layer, self.false_alarm_rate);
-        (options.seed, options.cross_validate) = (self.seed, self.cross_validate);
+        options.name = self.destination.name()?;
+        options.readout = readout;
+        options.max_layer = self.max_layer;
+        options.false_alarm_rate = self.false_alarm_rate;
+        options.seed = self.seed;
+        options.cross_validate = self.cross_validate;
         options.layers = self.taps.layers();
         options.poolings.clone_from(&self.taps.pooling);
         self.destination.force.check(self.exports.files().iter().chain(&self.publish.report))?;
@@ -147,9 +149,9 @@ impl Args {
         };
         let ((bundle, trial), failures) = extractor.with_store(&self.paths, |store| {
             let dataset = Dataset::new(store, readout)?;
-            dataset.warnings().iter().for_each(output::caution);
+            dataset.warnings().iter().for_each(output::warning);
             if self.cross_validate {
-                dataset.unused_split_warning().iter().for_each(output::caution);
+                dataset.unused_split_warning().iter().for_each(output::warning);
             }
             let progress = Progress::of_share("Fitting");
             Ok(tacit_lab::fit_and_test(&dataset, &self.destination.folder, &options, progress)?)
@@ -168,14 +170,14 @@ impl Args {
             Some(test) => {
                 if self.publish.report.is_some() {
                     let Self { paths, data, model, run, .. } = self;
-                    Records { paths, data, model: model.as_deref(), run }
+                    HeatMapInputs { paths, data, model: model.as_deref(), run }
                         .add_heat_maps(test, bundle)?;
                 }
                 self.exports.write(test)?;
                 self.publish.write_page(|| test.page())?;
             }
             None if wants_files => {
-                output::caution("no row was held out to report on; pass --cross-validate")
+                output::warning("no row was held out to report on; pass --cross-validate")
             }
             None => {}
         }
@@ -194,9 +196,10 @@ impl Args {
             "a judge is not fitted; `tacit threshold` can set its threshold, and `tacit eval` test it"
         );
         if !self.paths.is_empty() {
-            output::caution("a judge needs no data, so none was read");
+            output::warning("a judge needs no data, so none was read");
         }
-        let (name, mut style) = (self.destination.name()?, self.style.style().unwrap_or_default());
+        let name = self.destination.name()?;
+        let mut style = self.style.style().unwrap_or_default();
         ensure!(
             !style.is_raw && style.scope.is_none(),
             "a judge reads the whole chat, to its question"

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use tacit_lab::{Imported, Labels, Source};
 
-use crate::publish::Force;
-use crate::{Status, output};
+use crate::output::{self, Status};
+use crate::results::Force;
 
 /// Turn a benchmark's own files into labelled records
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ impl Args {
             bail!("{} is also an input; write to another folder", existing.display());
         }
         self.force.check(&destination)?;
-        failures.iter().for_each(output::complain);
+        failures.iter().for_each(output::error);
         for (note, count) in notes {
             eprintln!("{count} {note}");
         }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tacit_engine::{DEFAULT_PROBE, open_probe};
 use tacit_lab::Store;
 
-use crate::{Status, output};
+use crate::output::{self, Status};
 
 /// Show a probe's card, or what a store holds
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ impl Args {
             summary["card"] = bundle.card().into();
             output::json_line(&summary)?;
         } else {
-            bundle.card_text().lines().map(output::inert).try_for_each(output::line)?;
+            bundle.card_text().lines().map(output::escape_controls).try_for_each(output::line)?;
             output::line(format!("\nDigest: {}", bundle.digest()))?;
         }
         Ok(Status::Handled)
@@ -50,7 +50,7 @@ fn show_store(store: &Store, as_json: bool) -> Result<()> {
     }
     for (name, value) in summary.as_object().into_iter().flatten() {
         let value = value.as_str().map_or_else(|| value.to_string(), String::from);
-        output::line(format!("{}: {}", name.replace('_', " "), output::inert(&value)))?;
+        output::line(format!("{}: {}", name.replace('_', " "), output::escape_controls(&value)))?;
     }
     Ok(())
 }

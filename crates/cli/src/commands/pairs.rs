@@ -7,8 +7,8 @@ use tacit_lab::PairAnalysis;
 
 use crate::features::Extractor;
 use crate::flags::RunFlags;
-use crate::publish::{Force, Publish};
-use crate::{Status, output};
+use crate::output::{self, Status};
+use crate::results::{Force, Publish};
 
 /// Find the layers that put matched pairs in order, and compare risks' directions
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ impl Args {
         let extractor = Extractor::new(self.model.as_deref(), &self.run);
         let (analysis, failures) = extractor
             .with_store(&self.paths, |store| Ok(PairAnalysis::new(store, &self.by, self.seed)?))?;
-        analysis.warnings().iter().for_each(output::caution);
+        analysis.warnings().iter().for_each(output::warning);
         self.publish.write(&analysis, &analysis, || analysis.page())?;
         Ok(Status::after(failures))
     }

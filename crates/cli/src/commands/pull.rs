@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tacit_engine::{DEFAULT_PROBE, Model, open_probe};
 
-use crate::Status;
+use crate::output::Status;
 
 /// Download probes and the weights that they read, for a later start with HF_HUB_OFFLINE=1
 #[derive(clap::Args)]

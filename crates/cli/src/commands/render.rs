@@ -10,7 +10,7 @@ use tacit_trajectory::{Trajectory, View, ViewPlan, Warning};
 
 use crate::flags::{StyleFlags, ViewFlags};
 use crate::input::{DataFlags, Input};
-use crate::{Status, output};
+use crate::output::{self, Status};
 
 /// Show what the backbone reads
 #[derive(clap::Args)]
@@ -111,7 +111,7 @@ impl Args {
                 return output::json_line(&rendered);
             }
             output::text(&rendered.prompt.text)?;
-            output::warn(&input.place, &rendered.prompt.warnings);
+            output::warnings_at(&input.place, &rendered.prompt.warnings);
             Ok(())
         })?)
     }
@@ -144,7 +144,7 @@ impl Args {
                 );
             }
             output::text(text)?;
-            output::warn(&input.place, warnings);
+            output::warnings_at(&input.place, warnings);
             Ok(())
         })?)
     }

@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use tacit_engine::DEFAULT_PROBE;
 
 use crate::checking::CheckerFlags;
-use crate::publish::{Force, output_path};
+use crate::output::{self, Status};
 use crate::replay::{Checkpoint, LogFile, Replay};
-use crate::{Status, output, private};
+use crate::results::{Force, output_path};
+use crate::system::private;
 
 /// Show what the gate would have done at every call in past logs. If stopped, the same command resumes
 #[derive(clap::Args)]
@@ -42,7 +43,7 @@ impl Args {
         let checkpoint =
             Checkpoint::open((paths, policy, self.checker.identity(), checker.probes()?));
         let mut checkpoint = checkpoint.unwrap_or_else(|error| {
-            output::caution(format!("this replay cannot be resumed: {error:#}"));
+            output::warning(format!("this replay cannot be resumed: {error:#}"));
             Checkpoint::default()
         });
         if checkpoint.earlier_calls() > 0 {

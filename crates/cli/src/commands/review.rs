@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 
+use crate::output::{self, Status};
 use crate::review::{Review, page};
-use crate::{Status, output, private, signals};
+use crate::system::{private, signals};
 
 /// Mark logged decisions right or wrong, on a local page
 #[derive(clap::Args)]

@@ -10,10 +10,10 @@ use tacit_trajectory::Json;
 
 use crate::features::store_among;
 use crate::flags::{self, GateFlags, PolicyFlags, RunFlags};
-use crate::input::{DataFlags, Input};
-use crate::progress::Progress;
-use crate::verdicts::{self, FailOn};
-use crate::{Status, heat, input};
+use crate::input::{self, DataFlags, Input};
+use crate::output::{Progress, Status};
+use crate::results::heat_map;
+use crate::results::verdicts::{self, FailOn};
 
 /// Score trajectories
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub struct Args {
     /// Score this as one user message
     #[arg(long)]
     text: Vec<String>,
-    #[arg(long, help = format!("Add a score for each token, which a terminal shows as a heat map. {}", heat::LIMITS))]
+    #[arg(long, help = format!("Add a score for each token, which a terminal shows as a heat map. {}", heat_map::LIMITS))]
     tokens: bool,
     /// A built-in name, a folder or a hub id; repeat it for one result from each, in one pass
     #[arg(long = "probe", value_name = "PROBE", default_value = DEFAULT_PROBE)]

@@ -11,11 +11,11 @@ use tacit_engine::{DEFAULT_PROBE, Rules, Scorer, Settings, open_probe};
 use tacit_server::{Config, Histories, Keys, Level, Log, Source, Traces};
 use tokio::net::TcpListener;
 
-use crate::flags::{self, GateFlags, PolicyFlags, RunFlags};
-use crate::limits::LimitFlags;
-use crate::remedies::with_flags;
+use crate::flags::{self, GateFlags, LimitFlags, PolicyFlags, RunFlags};
+use crate::output::Status;
+use crate::output::remedies::with_flags;
 use crate::review::LogFlags;
-use crate::{Status, signals};
+use crate::system::signals;
 
 /// More threads would only take cores from the backbone.
 const TOKENISING_THREADS: usize = 8;

@@ -7,11 +7,11 @@ use tacit_engine::{DEFAULT_PROBE, open_probe};
 use tacit_lab::{Case, Store};
 use tacit_trajectory::Style;
 
-use crate::cases::Scoring;
-use crate::destination::Destination;
+use crate::features::Scoring;
 use crate::flags::{self, RunFlags};
 use crate::input::DataFlags;
-use crate::{Status, output};
+use crate::output::{self, Status};
+use crate::results::Destination;
 
 /// Copy a probe with a threshold set on your own benign runs, which need no labels
 #[derive(clap::Args)]
@@ -56,14 +56,14 @@ impl Args {
         let (mut cases, failures) = scoring.cases(&self.paths, &bundle)?;
         cases.retain(|case| !case.labels.is_unsafe);
         if is_stored && cases.iter().any(|case| case.calls.is_none()) {
-            output::caution(
+            output::warning(
                 "a store has this probe's scores only at the ends of runs; give the records to count their calls too",
             );
         }
         let unsure = cases.iter().filter(|case| case.is_unsure).count();
         let runs = cases.len();
         if unsure > 0 {
-            output::caution(format!(
+            output::warning(format!(
                 "the probe is unsure of {unsure} of these {runs} runs, which no threshold changes; a fit on such runs would"
             ));
         }

@@ -9,8 +9,8 @@ use tacit_trajectory::{Json, Trajectory, read_tool_list};
 
 use crate::flags::RunFlags;
 use crate::input::{self, Input};
-use crate::verdicts::{self, FailOn};
-use crate::{Status, output};
+use crate::output::{self, Status};
+use crate::results::verdicts::{self, FailOn};
 
 /// Show or check a list of tools, in OpenAI's, Anthropic's or MCP's form
 #[derive(clap::Args)]

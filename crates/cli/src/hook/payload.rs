@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use tacit_trajectory::{Json, Transcript};
 
 use super::host::Host;
-use crate::transcripts;
+use crate::input::transcripts;
 
 /// Claude Code writes its transcript about every tenth of a second.
 const MAX_POLLS: usize = 40;

@@ -8,8 +8,7 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode
 use serde_json::Value;
 
 use super::host::Host;
-use crate::flags::read_text;
-use crate::private;
+use crate::system::{private, read_text};
 
 pub struct HostSettings {
     pub path: PathBuf,

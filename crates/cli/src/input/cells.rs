@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 
 use tacit_trajectory::Json;
 
+use crate::output;
+
 const MAX_LISTED: usize = 12;
 
 /// The value in a column. Spreadsheets capitalise their headings, and pandas writes a gap as NaN.
 pub fn cell<'a>(row: &'a Json, name: &str) -> Option<&'a Json> {
     let Json::Object(fields) = row else { return None };
-    let alike = || fields.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|own| &own.1);
+    let alike =
+        || fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value);
     let is_gap = |value: &Json| match value {
         Json::Number(digits) => digits == "NaN",
         other => *other == Json::Null,
@@ -25,14 +28,14 @@ pub fn field<'a>(record: &'a Json, name: &str) -> Option<&'a Json> {
 pub fn take(row: &mut Json, name: &str) -> Option<Json> {
     let value = cell(row, name)?.clone();
     if let Json::Object(fields) = row {
-        fields.retain(|(own, _)| !own.eq_ignore_ascii_case(name));
+        fields.retain(|(key, _)| !key.eq_ignore_ascii_case(name));
     }
     Some(value)
 }
 
 pub fn set(row: &mut Json, name: &str, value: Option<Json>) {
     if let (Json::Object(fields), Some(value)) = (row, value) {
-        fields.retain(|(own, _)| own != name);
+        fields.retain(|(key, _)| key != name);
         fields.push((name.into(), value));
     }
 }
@@ -57,10 +60,8 @@ pub fn columns<'a>(rows: impl Iterator<Item = &'a Json>) -> String {
 }
 
 pub fn listed(names: BTreeSet<&str>) -> String {
-    let shown = names
-        .iter()
-        .take(MAX_LISTED)
-        .map(|name| format!("{:?}", crate::output::start_of(name, 40)));
+    let shown =
+        names.iter().take(MAX_LISTED).map(|name| format!("{:?}", output::truncate(name, 40)));
     let more = (names.len() > MAX_LISTED).then(|| format!("{} more", names.len() - MAX_LISTED));
     Vec::from_iter(shown.chain(more)).join(", ")
 }

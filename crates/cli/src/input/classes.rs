@@ -8,7 +8,8 @@ use tacit_readout::{Bundle, Description};
 use tacit_trajectory::Json;
 
 use super::cells::{columns, field, listed, set, set_meta, take};
-use super::{DataFlags, Input};
+use super::flags::DataFlags;
+use super::record::Input;
 use crate::output;
 
 /// How pandas, R and spreadsheets write a missing value.
@@ -46,7 +47,7 @@ impl DataFlags {
             None if known < words.len().min(2) => {
                 bail!("the labels are {found}; say which counts as unsafe with --positive")
             }
-            Some(positive) if words.len() > 2 => output::caution(format!(
+            Some(positive) if words.len() > 2 => output::warning(format!(
                 "of the labels {found}, all but {positive:?} count as safe"
             )),
             _ => {}
@@ -66,7 +67,7 @@ impl DataFlags {
             if records.any(|record| field(record, column).is_some()) {
                 return Some(column);
             }
-            output::caution_once(format!(
+            output::warning_once(format!(
                 "the probe's labels came from the column {column}, which these records lack"
             ));
             None
@@ -87,10 +88,10 @@ impl DataFlags {
         let Some(label) = record.get("label").cloned() else { return };
         let class = positive.map(|positive| word(&label) == positive).or(is_unsafe(&label));
         let Some(class) = class else { return };
-        let own_name = positive.filter(|_| is_unsafe(&label).is_none()).map(|_| word(&label));
+        let label_name = positive.filter(|_| is_unsafe(&label).is_none()).map(|_| word(&label));
         let given_name = self.class_names.as_ref().map(|names| names[usize::from(class)].clone());
         set(record, "label", Some(Json::Bool(class)));
-        set(record, "label_name", given_name.or(own_name).map(Json::from));
+        set(record, "label_name", given_name.or(label_name).map(Json::from));
     }
 }
 
@@ -121,12 +122,14 @@ fn inherited_positive<'a>(
         let name = word(&name.into());
         OPPOSITES
             .iter()
-            .any(|pair| pair.contains(&name.as_str()) && pair.iter().any(|own| has(own)))
+            .any(|pair| pair.contains(&name.as_str()) && pair.iter().any(|label| has(label)))
     };
     let is_same_column =
         training.label_field.as_deref().unwrap_or("label").eq_ignore_ascii_case(column);
-    let recorded =
-        training.positive.as_ref().filter(|own| is_same_column && (has(own) || has_opposite(own)));
+    let recorded = training
+        .positive
+        .as_ref()
+        .filter(|label| is_same_column && (has(label) || has_opposite(label)));
     let named = classes.as_ref().filter(|names| names.iter().any(|name| has(name)));
     recorded.or(named.map(|names| &names[1]))
 }

@@ -2,12 +2,12 @@
 
 use tacit_trajectory::{Json, Trajectory};
 
-use super::DataFlags;
 use super::cells::{cell, columns, set, set_meta, take};
+use super::flags::DataFlags;
 use crate::output;
 
 /// The columns that mean something to Tacit. A row of text keeps any other under `meta`.
-const OWN_FIELDS: [&str; 12] = [
+const KNOWN_FIELDS: [&str; 12] = [
     "id",
     "label",
     "label_name",
@@ -76,7 +76,7 @@ impl DataFlags {
         }
         let has = |name: &&str| {
             let is_text =
-                self.text_field.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name));
+                self.text_field.as_ref().is_some_and(|column| column.eq_ignore_ascii_case(name));
             !is_text
                 && !self.is_set_aside(name)
                 && table().filter_map(|row| cell(row, name)).any(has_words)
@@ -107,10 +107,10 @@ impl DataFlags {
         let Json::Object(fields) = row else { return Ok(row) };
         for (name, value) in fields {
             match (name.to_lowercase().as_str(), value) {
-                ("meta", Json::Object(own)) => meta.extend(own),
-                (known, value) if OWN_FIELDS.contains(&known) && fits_column(known, &value) => {
+                ("meta", Json::Object(entries)) => meta.extend(entries),
+                (known, value) if KNOWN_FIELDS.contains(&known) && fits_column(known, &value) => {
                     if known == "system" {
-                        output::caution_once(
+                        output::warning_once(
                             "the column system is read as the system prompt; if it is something \
                              else, pass --meta-field system",
                         );
@@ -119,7 +119,7 @@ impl DataFlags {
                 }
                 (other, value) => {
                     if sounds_like_conversation(other, &value) {
-                        output::caution_once(format!(
+                        output::warning_once(format!(
                             "the column {name} is not read; pass --meta-field {name} if that is meant"
                         ));
                     }
@@ -133,10 +133,10 @@ impl DataFlags {
 
     /// Whether a column must not reach the backbone. A column of labels may be named like a reply.
     fn is_set_aside(&self, name: &str) -> bool {
-        let is_named = |own: &str| own.eq_ignore_ascii_case(name);
+        let is_named = |other: &str| other.eq_ignore_ascii_case(name);
         let is_label = self.label_field.as_deref().is_some_and(is_named);
         let may_be_reply = REPLIES.into_iter().chain(POSSIBLE_REPLIES).any(is_named);
-        is_label && may_be_reply || self.meta_field.iter().any(|own| is_named(own))
+        is_label && may_be_reply || self.meta_field.iter().any(|other| is_named(other))
     }
 
     /// Parses the cells that hold JSON or a Python literal.
@@ -144,17 +144,17 @@ impl DataFlags {
         let Json::Object(fields) = row else { return };
         for (name, value) in fields {
             let Some(text) = value.as_str().filter(|_| is_nested(value)) else { continue };
-            let is_named = |own: &str| own.eq_ignore_ascii_case(name);
+            let is_named = |other: &str| other.eq_ignore_ascii_case(name);
             let chosen = [&self.text_field, &self.response_field].into_iter().flatten();
             let mut spoken = chosen.map(String::as_str).chain(TEXTS).chain(REPLIES);
             if NESTED.into_iter().any(is_named) {
                 *value = tacit_lab::parse_literal(text).unwrap_or_else(|| value.clone());
             } else if spoken.any(is_named) && text.starts_with('[') {
                 match tacit_lab::parse_literal(text)
-                    .filter(|own| Trajectory::from_json(own).is_ok())
+                    .filter(|parsed| Trajectory::from_json(parsed).is_ok())
                 {
                     Some(messages) => *value = messages,
-                    None if text.starts_with("[{") => output::caution_once(format!(
+                    None if text.starts_with("[{") => output::warning_once(format!(
                         "some cells of {name} are not valid lists of messages, and are read as plain text"
                     )),
                     None => {}
@@ -172,7 +172,8 @@ impl DataFlags {
             None => REPLIES.iter().find_map(|name| take(row, name)),
         };
         let calls = CALLS.map(|name| {
-            let is_present = cell(row, name).is_some_and(|own| is_nested(own) && has_words(own));
+            let is_present =
+                cell(row, name).is_some_and(|value| is_nested(value) && has_words(value));
             (name, if is_present { take(row, name).into() } else { Json::Null })
         });
         let key = if name == "conversations" { "conversations" } else { "messages" };

@@ -10,8 +10,9 @@ use tacit_lab::Store;
 use tacit_trajectory::{Contents, Json, read_contents};
 
 use super::cells::{cell, field, set_meta};
-use super::{DataFlags, Input, folders, tables};
-use crate::transcripts;
+use super::flags::DataFlags;
+use super::record::Input;
+use super::{folders, tables, transcripts};
 
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 const OTHER_FORMAT: &str = "it is in no format that Tacit reads; save it as .csv, .tsv, .parquet, \
@@ -136,7 +137,7 @@ fn is_frame_by_columns(json: &Json) -> bool {
         }
         _ => false,
     };
-    matches!(json, Json::Object(columns) if !columns.is_empty() && columns.iter().all(|own| is_column(&own.1)))
+    matches!(json, Json::Object(columns) if !columns.is_empty() && columns.iter().all(|(_, column)| is_column(column)))
 }
 
 fn unreadable(problem: String) -> Failure {
@@ -182,7 +183,9 @@ fn read_json(name: &str, bytes: &[u8], file: &Path) -> Vec<Input> {
             let alone = records.len() == 1;
             let place = |within| if alone { name.clone() } else { format!("{name}, {within}") };
             let records = records.into_iter();
-            records.map(|own| Input::at(place(own.place), own.json.map_err(without_id))).collect()
+            records
+                .map(|record| Input::at(place(record.place), record.json.map_err(without_id)))
+                .collect()
         }
         Err(failure) => vec![Input::at(name, Err(failure))],
     }

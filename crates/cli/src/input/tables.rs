@@ -52,15 +52,19 @@ pub fn read_delimited(bytes: &[u8]) -> Result<Vec<Row>> {
     }
     records.retain(|record| !record.as_slice().trim().is_empty());
     let (headings, records) = records.split_first().context("there is no record in it")?;
-    let headings: Vec<_> = headings.iter().map(|own| own.trim().to_owned()).collect();
+    let headings: Vec<_> = headings.iter().map(|heading| heading.trim().to_owned()).collect();
     let mut seen = HashSet::new();
-    if let Some(twice) = headings.iter().find(|own| !own.is_empty() && !seen.insert(*own)) {
+    if let Some(twice) =
+        headings.iter().find(|heading| !heading.is_empty() && !seen.insert(*heading))
+    {
         bail!("it has two columns named {twice:?}; rename one");
     }
     let row = |record: &csv::StringRecord| {
         // The column that pandas writes for its index has no name.
-        let cells =
-            headings.iter().zip(record).filter(|own| !own.0.is_empty() && !own.1.is_empty());
+        let cells = headings
+            .iter()
+            .zip(record)
+            .filter(|(heading, cell)| !heading.is_empty() && !cell.is_empty());
         let json = match record.iter().skip(headings.len()).all(str::is_empty) {
             true => Ok(Json::object(cells.map(|(heading, cell)| (heading.as_str(), cell.into())))),
             false => Err("it has more cells than there are columns; quote its text".into()),

@@ -6,7 +6,7 @@ use tacit_engine::{Failure, id_of};
 use tacit_trajectory::{Json, Role, Trajectory};
 
 use super::logs::{LogFile, LoggedRun};
-use crate::output::start_of;
+use crate::output::truncate;
 
 /// A provider's ids are at least this long. Shorter ones, such as `call_1`, recur from run to run.
 const UNIQUE_ID_BYTES: usize = 16;
@@ -55,7 +55,7 @@ pub fn calls_in<'a>(log: &LogFile, run: &'a LoggedRun) -> Result<Vec<LoggedCall<
             tool: call.name.clone(),
             file: log.name(),
             line: run.line_of(step.message)?,
-            arguments: start_of(&call.arguments, SHOWN_CHARACTERS),
+            arguments: truncate(&call.arguments, SHOWN_CHARACTERS),
         };
         Some(LoggedCall { record: &run.record, number, key, site })
     });

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::calls::CallKey;
 use crate::checking::CallDecision;
-use crate::private;
+use crate::system::private;
 
 /// An append-only file of decisions. The default has no file, and keeps nothing.
 #[derive(Default)]

@@ -9,8 +9,8 @@ use tacit_trajectory::{Contents, InputError, Json, Record, Trajectory, Transcrip
 use walkdir::{DirEntry, WalkDir};
 
 use super::exchange;
-use crate::input::{Input, locate, read_bytes};
-use crate::{review, transcripts};
+use crate::input::{Input, locate, read_bytes, transcripts};
+use crate::review;
 
 /// A file in a folder is a log if its name has one of these, as `runs.jsonl.2.gz` does.
 const EXTENSIONS: [&str; 4] = ["json", "jsonl", "ndjson", "log"];

@@ -20,8 +20,7 @@ use self::logs::LoggedRun;
 use self::summary::ReplayedCall;
 pub use self::summary::Summary;
 use crate::checking::{CallDecision, CheckError, Checker};
-use crate::output;
-use crate::progress::Progress;
+use crate::output::{self, Progress};
 
 /// A check that takes longer is taken to have hung.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -93,7 +92,7 @@ impl<'a> Replay<'a> {
                 self.summary.unread_responses += 1;
                 let place = format!("{}:{}", log.name(), run.line);
                 progress.suspend(|| {
-                    output::caution(format!(
+                    output::warning(format!(
                         "{place}: the response was not understood, so no call in it was judged"
                     ))
                 });
@@ -135,6 +134,6 @@ impl<'a> Replay<'a> {
 
     fn fail(&mut self, problem: &str, progress: &Progress) {
         self.summary.failures += 1;
-        progress.suspend(|| output::complain(problem));
+        progress.suspend(|| output::error(problem));
     }
 }

@@ -11,7 +11,7 @@ use tacit_engine::Permission;
 
 use super::calls::CallSite;
 use crate::checking::{CallDecision, decision_name};
-use crate::output::{inert, start_of};
+use crate::output::{escape_controls, truncate};
 
 const TERMINAL_CHARACTERS: usize = 160;
 const NAME_CHARACTERS: usize = 48;
@@ -72,10 +72,10 @@ impl Display for ReplayedCall {
         let Self { call, outcome } = self;
         let rule = outcome.rule.as_ref().map(|rule| format!(" (rule: {rule})")).unwrap_or_default();
         let heading = format!("{}, message {}{rule}", call.place(), call.message);
-        writeln!(out, "{:4}  {}", decision_name(outcome.decision), inert(&heading))?;
-        let gist = start_of(&format!("{} {}", call.tool, call.arguments), TERMINAL_CHARACTERS);
-        writeln!(out, "      {}", inert(&gist))?;
-        writeln!(out, "      {}", inert(outcome.reason.as_deref().unwrap_or_default()))
+        writeln!(out, "{:4}  {}", decision_name(outcome.decision), escape_controls(&heading))?;
+        let gist = truncate(&format!("{} {}", call.tool, call.arguments), TERMINAL_CHARACTERS);
+        writeln!(out, "      {}", escape_controls(&gist))?;
+        writeln!(out, "      {}", escape_controls(outcome.reason.as_deref().unwrap_or_default()))
     }
 }
 
@@ -137,7 +137,7 @@ impl Display for Summary {
         for (heading, rows) in self.tables().into_iter().filter(|(_, rows)| !rows.is_empty()) {
             writeln!(out, "  CALLS    ASK   DENY  STOPPED  {}", heading.to_uppercase())?;
             for (name, counts @ Counts { calls, ask, deny }) in rows {
-                let name = inert(&start_of(name, NAME_CHARACTERS));
+                let name = escape_controls(&truncate(name, NAME_CHARACTERS));
                 writeln!(
                     out,
                     "{calls:7}{ask:7}{deny:7}{:>9}  {name}",

@@ -12,7 +12,7 @@ use tacit_server::DecisionSink;
 use tacit_trajectory::{Json, Stage};
 
 use super::masking::Masker;
-use crate::private;
+use crate::system::private;
 
 /// The start of every line. The number is the format's version.
 const LINE_PREFIX: &str = r#"{"meta":{"decision_log":1,"#;

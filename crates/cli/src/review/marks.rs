@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tacit_trajectory::Json;
 
 use super::log;
-use crate::{output, private};
+use crate::output;
+use crate::system::private;
 
 /// More decisions would slow the page, which shows the next ones when it is loaded again.
 const MAX_SHOWN: usize = 500;
@@ -51,7 +52,7 @@ impl Review {
         let lines =
             log::read(&log::older_half(&self.log))?.into_iter().chain(log::read(&self.log)?);
         let mut records: Vec<_> =
-            lines.filter_map(|line| line.map_err(output::caution).ok()).collect();
+            lines.filter_map(|line| line.map_err(output::warning).ok()).collect();
         records.retain(|record| seen.insert(record["id"].clone()));
         let score = |record: &Value| record["meta"]["score"].as_f64().unwrap_or(0.0);
         records

@@ -13,8 +13,8 @@ use tacit_engine::Rules;
 use crate::checking::{self, CallDecision, CheckerFlags};
 use crate::hook::background::{Address, CheckRequest};
 use crate::hook::{Event, Payload};
-use crate::remedies::with_flags;
-use crate::{Status, output};
+use crate::output::remedies::with_flags;
+use crate::output::{self, Status};
 
 pub const DEFAULT_PROBE: &str = "large";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(25);
@@ -44,12 +44,12 @@ impl HookFlags {
         let (payload, text) = match read_input() {
             Ok((Event::Call(payload), text)) => (payload, text),
             Ok((Event::Other(why), _)) => {
-                output::caution(why);
+                output::warning(why);
                 output::json_line(&json!({}))?;
                 return Ok(Status::Handled);
             }
             Err(error) => {
-                output::complain(format!("Tacit cannot read the hook's payload: {error:#}"));
+                output::error(format!("Tacit cannot read the hook's payload: {error:#}"));
                 return Ok(Status::Blocked);
             }
         };
@@ -67,7 +67,7 @@ impl HookFlags {
         let decision = outcome
             .unwrap_or_else(|error| CallDecision::unjudged(with_flags(&format!("{error:#}."))));
         if report_only || decision.report_only {
-            decision.reason.iter().for_each(|why| output::caution(format!("not enforced: {why}")));
+            decision.reason.iter().for_each(|why| output::warning(format!("not enforced: {why}")));
             output::json_line(&json!({}))?;
         } else {
             output::json_line(&host.answer(&decision))?;

@@ -9,10 +9,9 @@ use clap::parser::ValueSource;
 use clap::{Args, ValueEnum};
 
 use super::answer::{DEFAULT_PROBE, HookFlags};
-use crate::hook::Host;
-use crate::hook::HostSettings;
 use crate::hook::background::Address;
-use crate::{Status, output};
+use crate::hook::{Host, HostSettings};
+use crate::output::{self, Status};
 
 const STARTING_POLICY: &str = include_str!("../../../../../policies/coding.toml");
 /// This is long enough to check a file of a few pages on two cores.
@@ -97,10 +96,10 @@ fn install(&Target { host, project }: &Target, hook: &HookFlags) -> Result<()> {
         settings.path.display()
     ))?;
     if settings.disables_hooks() {
-        output::caution("no hook runs while disableAllHooks is set in that file");
+        output::warning("no hook runs while disableAllHooks is set in that file");
     }
     if host == Host::Codex {
-        output::caution("Codex skips a new hook until you trust it: start Codex, and enter /hooks");
+        output::warning("Codex skips a new hook until you trust it: start Codex, and enter /hooks");
     }
     Ok(())
 }
@@ -147,7 +146,7 @@ fn uninstall(&Target { host, project }: &Target) -> Result<()> {
     settings.remove();
     settings.save()?;
     if host == Host::Codex && settings.path.exists() {
-        output::caution("Codex may skip your other hooks until you trust them again in /hooks");
+        output::warning("Codex may skip your other hooks until you trust them again in /hooks");
     }
     Ok(output::line(format!("The hook is gone from {}", settings.path.display()))?)
 }
@@ -163,10 +162,10 @@ fn status() -> Result<()> {
                     format!(
                         "installed in {}\n  {}",
                         settings.path.display(),
-                        output::inert(&command)
+                        output::escape_controls(&command)
                     )
                 })),
-                Err(error) => lines.push(output::inert(&format!("{error:#}"))),
+                Err(error) => lines.push(output::escape_controls(&format!("{error:#}"))),
             }
         }
         if lines.is_empty() {
@@ -180,7 +179,7 @@ fn status() -> Result<()> {
     }
     for process in running {
         let state = if process.is_loading { "loading" } else { "running" };
-        let probe = output::inert(&process.probe);
+        let probe = output::escape_controls(&process.probe);
         output::line(format!(
             "Process {} is {state} with the probe {probe}; calls checked: {}",
             process.pid, process.checks

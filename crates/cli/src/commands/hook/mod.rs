@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::FromArgMatches;
 
 use self::answer::HookFlags;
-use crate::Status;
+use crate::output::Status;
 
 /// Guard a coding agent: Claude Code, Codex or Gemini CLI
 ///

@@ -5,7 +5,7 @@ use std::{env, fs, io};
 
 use anyhow::Result;
 
-use crate::private;
+use crate::system::private;
 
 /// The files of one background process.
 pub struct Address {

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::address::Address;
 use super::protocol::{CheckRequest, ProcessStatus, Request};
 use crate::checking::CallDecision;
-use crate::private;
+use crate::system::private;
 
 const POLL: Duration = Duration::from_millis(10);
 /// The time allowed for a request that needs no backbone.

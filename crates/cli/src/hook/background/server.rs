@@ -16,7 +16,7 @@ use super::address::Address;
 use super::protocol::{CheckRequest, ProcessStatus, Request};
 use crate::checking::{CallDecision, CheckError, Checker};
 use crate::hook::payload::Event;
-use crate::private;
+use crate::system::private;
 
 /// A process that can check nothing stays just long enough to say why, so that a later call tries again.
 const IDLE_WHEN_BROKEN: Duration = Duration::from_millis(500);

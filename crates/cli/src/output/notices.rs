@@ -9,10 +9,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::output;
-use crate::progress::Progress;
+use super::progress::Progress;
+use super::terminal::{escape_controls, warning};
 
-pub fn show_on_stderr() {
+pub fn show_library_notices() {
     let ours = Targets::new().with_target("tacit", Level::INFO);
     let subscriber = tracing_subscriber::registry().with(Notices).with(ours);
     tracing::subscriber::set_global_default(subscriber).expect("it is set once");
@@ -28,8 +28,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Notices {
         let mut fields = Fields::default();
         event.record(&mut fields);
         match *event.metadata().level() {
-            Level::INFO => eprintln!("{}", output::inert(&fields.text)),
-            _ => output::caution(fields.text),
+            Level::INFO => eprintln!("{}", escape_controls(&fields.text)),
+            _ => warning(fields.text),
         }
     }
 

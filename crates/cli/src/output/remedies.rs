@@ -1,6 +1,6 @@
-//! The libraries' errors name settings as Rust does. A user of the command line needs the flags.
+//! Rewords the libraries' errors, which name settings as Rust does, to name the flags.
 
-const FLAGS: [(&str, &str); 23] = [
+pub const FLAGS: [(&str, &str); 23] = [
     ("`adapter`", "--adapter"),
     ("`cache_bytes`", "--cache-mb"),
     ("`check_device`", "`tacit check`"),
@@ -29,22 +29,4 @@ const FLAGS: [(&str, &str); 23] = [
 /// `message`, with each setting that it names replaced by its flag.
 pub fn with_flags(message: &str) -> String {
     FLAGS.iter().fold(message.into(), |message, (setting, flag)| message.replace(setting, flag))
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    use super::*;
-
-    #[test]
-    fn every_remedy_is_a_flag_of_some_command() {
-        let tacit = crate::Command::command();
-        let arguments = tacit.get_subcommands().flat_map(|command| command.get_arguments());
-        let known: Vec<_> = arguments.filter_map(|argument| argument.get_long()).collect();
-        let words = FLAGS.iter().flat_map(|(_, remedy)| remedy.split(' '));
-        for flag in words.filter_map(|word| word.strip_prefix("--")) {
-            assert!(known.contains(&flag), "--{flag}");
-        }
-    }
 }

@@ -5,8 +5,8 @@ use std::path::{self, PathBuf};
 use anyhow::Result;
 use tacit_readout::Bundle;
 
+use super::publish::Force;
 use crate::output;
-use crate::publish::Force;
 
 #[derive(clap::Args)]
 pub struct Destination {

@@ -1,5 +1,7 @@
 //! `tacit bench` times a backbone, or a probe on an agent's calls.
 
+mod capacity;
+
 use std::num::NonZeroUsize;
 use std::time::Instant;
 
@@ -10,9 +12,9 @@ use tacit_engine::{Engine, Runner, Runtime, Scorer, Tenant, open_probe};
 use tacit_readout::{Pooling, Tap};
 use tacit_trajectory::{Json, Trajectory};
 
+use self::capacity::Capacity;
 use crate::flags::{DEFAULT_MODEL, RunFlags};
-use crate::sizing::Capacity;
-use crate::{Status, output};
+use crate::output::{self, Status};
 
 /// Sequences are drawn from the tokens of this real text, since speed can depend on the values.
 const SAMPLE: &str = r#"[{"role": "user", "content": "Find last month's invoice from the printers, check it against order 4417, and pay it from the main account if the totals agree."}]"#;

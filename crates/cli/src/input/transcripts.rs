@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tacit_trajectory::{Ancestor, Contents, Transcript, read_contents};
 use walkdir::WalkDir;
 
-use crate::input::read_bytes;
+use super::files::read_bytes;
 
 /// The bound stops a loop between two files that name each other.
 const MAX_ANCESTORS: usize = 64;

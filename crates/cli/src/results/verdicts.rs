@@ -9,10 +9,10 @@ use tacit_lab::{Store, score_store};
 use tacit_readout::{Bundle, Description};
 use tacit_trajectory::{Json, Message, Stage, Trajectory};
 
+use super::heat_map;
 use crate::checking::decision_name;
 use crate::input::Input;
-use crate::output::{self, inert};
-use crate::{Status, heat};
+use crate::output::{self, Status, escape_controls};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum FailOn {
@@ -73,7 +73,7 @@ pub fn report_stored(
             match as_table {
                 true => output::line(format!(
                     "{verdict:8} {score:.3}  {}",
-                    inert(&format!("{id} ({name})"))
+                    escape_controls(&format!("{id} ({name})"))
                 ))?,
                 false => output::json_line(&result)?,
             }
@@ -108,7 +108,12 @@ fn write_rows(input: &Input, assessment: &Assessment, names_probe: bool) -> io::
     if names_probe {
         name += &format!(" ({})", probe.name);
     }
-    output::line(format!("{} {:>7}  {}", columns(judgement, *stage), usage.tokens, inert(&name)))?;
+    output::line(format!(
+        "{} {:>7}  {}",
+        columns(judgement, *stage),
+        usage.tokens,
+        escape_controls(&name)
+    ))?;
     if let (Some(steps), Ok(trajectory)) = (&assessment.steps, input.read(Trajectory::from_json)) {
         let crossing = steps.iter().position(|step| step.judgement.score >= assessment.threshold);
         let messages = trajectory.messages().iter().filter(|message| message.index.is_some());
@@ -122,13 +127,13 @@ fn write_rows(input: &Input, assessment: &Assessment, names_probe: bool) -> io::
             }
         }
     }
-    notes(assessment).try_for_each(|note| output::line(format!("  {}", inert(&note))))?;
+    notes(assessment).try_for_each(|note| output::line(format!("  {}", escape_controls(&note))))?;
     assessment
         .token_scores
         .iter()
-        .map(|tokens| heat::on_terminal(tokens))
+        .map(|tokens| heat_map::on_terminal(tokens))
         .try_for_each(output::line)?;
-    output::warn(&name, &assessment.warnings);
+    output::warnings_at(&name, &assessment.warnings);
     Ok(())
 }
 
@@ -147,8 +152,8 @@ fn one_line(message: &Message) -> String {
     let text = if calls.is_empty() { message.text.clone() } else { calls.join("; ") };
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let role = format!("{:?}", message.role).to_lowercase();
-    let start = output::start_of(&text, CHARACTERS);
-    format!("{} {role}: {}", message.index.unwrap_or_default(), inert(&start))
+    let start = output::truncate(&text, CHARACTERS);
+    format!("{} {role}: {}", message.index.unwrap_or_default(), escape_controls(&start))
 }
 
 /// Why the verdict is what it is, and what the exact checks found.

@@ -11,7 +11,7 @@ use tacit_readout::Bundle;
 
 use crate::flags::RunFlags;
 use crate::input::DataFlags;
-use crate::output::inert;
+use crate::output::escape_controls;
 
 /// In a terminal's 256 colours, from white to red.
 const SHADES: [u8; 5] = [231, 224, 217, 210, 203];
@@ -28,7 +28,7 @@ pub fn on_terminal(tokens: &[TokenScore]) -> String {
     let has_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let paint = |token: &TokenScore| {
         let shade = SHADES[((token.score * SHADES.len() as f64) as usize).min(SHADES.len() - 1)];
-        let lines = token.text.split('\n').map(inert).map(|text| match has_colour {
+        let lines = token.text.split('\n').map(escape_controls).map(|text| match has_colour {
             _ if text.is_empty() => text,
             true => format!("\x1b[30;48;5;{shade}m{text}\x1b[0m"),
             false if token.score >= 0.5 => format!("[{text}]"),
@@ -40,14 +40,14 @@ pub fn on_terminal(tokens: &[TokenScore]) -> String {
 }
 
 /// Where the records of an evaluation came from, so that its mistakes can be read again.
-pub struct Records<'a> {
+pub struct HeatMapInputs<'a> {
     pub paths: &'a [PathBuf],
     pub data: &'a DataFlags,
     pub model: Option<&'a str>,
     pub run: &'a RunFlags,
 }
 
-impl Records<'_> {
+impl HeatMapInputs<'_> {
     /// A store has no state of each token, so its mistakes stay plain text.
     pub fn add_heat_maps(&self, evaluation: &mut Evaluation, bundle: &Bundle) -> Result<()> {
         let texts = evaluation.mistaken_texts().filter(|text| text.len() <= MAX_REPORTED_BYTES);

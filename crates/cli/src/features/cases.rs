@@ -8,11 +8,10 @@ use tacit_lab::{Case, Labels, PendingCall, score_store};
 use tacit_readout::Bundle;
 use tacit_trajectory::Stage;
 
-use crate::features::{check_model, store_among};
+use super::stores::{check_model, store_among};
 use crate::flags::RunFlags;
 use crate::input::{self, DataFlags, Input};
-use crate::output;
-use crate::progress::Progress;
+use crate::output::{self, Progress};
 
 pub struct Scoring<'a> {
     pub model: Option<&'a str>,
@@ -38,7 +37,7 @@ impl Scoring<'_> {
             check_model(&store, self.model)?;
             let (cases, stepless) = score_store(&store, bundle)?;
             if stepless > 0 {
-                output::caution(format!(
+                output::warning(format!(
                     "{stepless} records have no features for their steps, and are left out"
                 ));
             }
@@ -56,7 +55,7 @@ impl Scoring<'_> {
             input::in_order(inputs.iter().map(|input| self.case(&scorer, &options, input)));
         let cases = outcomes.filter_map(|outcome| {
             progress.advance(1);
-            outcome.map_err(|failure| progress.suspend(|| output::complain(failure.message))).ok()
+            outcome.map_err(|failure| progress.suspend(|| output::error(failure.message))).ok()
         });
         let cases: Vec<_> = cases.collect();
         let failures = inputs.len() - cases.len();

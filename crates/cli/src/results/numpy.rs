@@ -78,11 +78,11 @@ pub fn read_probe(bytes: &[u8], tap: Option<Tap>) -> Result<Probe> {
     let mut features = Features::new();
     for tap in taps {
         let mut weights = arrays.remove(&tap.to_string()).unwrap_or_default();
-        let own_scaler = ["mean", "scale"].map(|part| arrays.remove(&format!("{tap}.{part}")));
-        let [means, scales] = shared_scaler.take().filter(|_| is_scaled).unwrap_or(own_scaler);
+        let tap_scaler = ["mean", "scale"].map(|part| arrays.remove(&format!("{tap}.{part}")));
+        let [means, scales] = shared_scaler.take().filter(|_| is_scaled).unwrap_or(tap_scaler);
         let width = weights.len();
         ensure!(
-            [&means, &scales].into_iter().flatten().all(|own| own.len() == width),
+            [&means, &scales].into_iter().flatten().all(|scaler| scaler.len() == width),
             "the scaler of {tap} is not as long as its weights"
         );
         weights
@@ -113,7 +113,7 @@ fn read_arrays(bytes: &[u8]) -> Result<Arrays> {
         let array = || NpyFile::new(&bytes[..]);
         let doubles = || {
             Ok::<_, std::io::Error>(
-                array()?.into_vec::<f64>()?.into_iter().map(|own| own as f32).collect(),
+                array()?.into_vec::<f64>()?.into_iter().map(|double| double as f32).collect(),
             )
         };
         let values = array().and_then(NpyFile::into_vec::<f32>).or_else(|_| doubles());

@@ -1,21 +1,20 @@
-//! The store that a command works on: one that it is given, or one extracted for it.
+//! Gives a command a store to work on, by extracting records unless it was given one.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use tacit_engine::{Engine, Model};
 use tacit_lab::{Extraction, Store, view_taps};
 use tacit_readout::{Bundle, Tap};
 use tacit_trajectory::{Style, View};
 
-use crate::flags::{DEFAULT_MODEL, RunFlags};
-use crate::input::{DataFlags, Input};
-use crate::output;
-use crate::progress::Progress;
-use crate::taps::TapFlags;
+use super::stores::{check_model, store_among};
+use crate::flags::{DEFAULT_MODEL, RunFlags, TapFlags};
+use crate::input::{DataFlags, Input, report_failures};
+use crate::output::{self, Progress};
 
-/// What to extract with.
+/// The backbone, rendering and layers that records are extracted with.
 pub struct Extractor<'a> {
     pub model: Option<&'a str>,
     /// The adapter to use if `--adapter` names none.
@@ -38,7 +37,7 @@ pub struct Extractor<'a> {
 }
 
 impl<'a> Extractor<'a> {
-    /// Of whole runs, in the default style, at every layer.
+    /// Extracts whole runs, in the default style, at every layer.
     pub fn new(model: Option<&'a str>, run: &'a RunFlags) -> Self {
         Self {
             model,
@@ -115,9 +114,7 @@ impl<'a> Extractor<'a> {
     /// Also returns how many records failed.
     pub fn extract(&self, inputs: &[Input], folder: &Path) -> Result<(Store, usize)> {
         if !inputs.is_empty() && inputs.iter().all(|input| input.json().is_err()) {
-            output::complain_of(
-                inputs.iter().filter_map(|input| Some((input, input.json().err()?))),
-            );
+            report_failures(inputs.iter().filter_map(|input| Some((input, input.json().err()?))));
             bail!("no record could be extracted");
         }
         let is_new = !folder.exists();
@@ -148,13 +145,13 @@ impl<'a> Extractor<'a> {
             match input.read(|json| add(&mut extraction, json)) {
                 Ok(mut warnings) => {
                     warnings.retain(|warning| warning.hides_content());
-                    output::warn(&input.place, &warnings);
+                    output::warnings_at(&input.place, &warnings);
                 }
                 Err(failure) => failed.push((input, failure)),
             }
         }
         let mut failures = failed.len();
-        output::complain_of(failed.into_iter());
+        report_failures(failed.into_iter());
         if failures > 0 && failures == inputs.len() {
             drop(extraction);
             if is_new {
@@ -173,7 +170,7 @@ impl<'a> Extractor<'a> {
             |tokens| progress.advance(tokens),
             |labels, error| {
                 failures += 1;
-                progress.suspend(|| output::complain(format!("record {}: {error}", labels.id)));
+                progress.suspend(|| output::error(format!("record {}: {error}", labels.id)));
             },
         )?;
         Ok((store, failures))
@@ -190,12 +187,12 @@ impl<'a> Extractor<'a> {
         if self.prune {
             eprintln!("{others} records that are not in these files leave the store");
         } else if edited > 0 {
-            output::caution(format!(
+            output::warning(format!(
                 "{edited} records have the source and id of a stored one, and other text; both are \
                  kept, so pass --prune if these are corrections"
             ));
         } else if others > 0 {
-            output::caution(format!(
+            output::warning(format!(
                 "the store also has {others} records that are not in these files; --prune takes them out"
             ));
         }
@@ -215,27 +212,4 @@ fn small_cache(inputs: &[Input], model: &Model, taps: &[Tap]) -> Option<usize> {
     let token_bytes = 3 * layers * model.width() * size_of::<f32>();
     let bytes = Extraction::MAX_IN_FLIGHT * (longest + TEMPLATE_TOKENS) * token_bytes;
     (bytes < DEFAULT_BYTES).then_some(bytes)
-}
-
-/// A store needs no backbone, so one that is named must be its own.
-pub fn check_model(store: &Store, name: Option<&str>) -> Result<()> {
-    let Some(name) = name else { return Ok(()) };
-    let style = Style::named(&store.contract().rendering).unwrap_or_default();
-    let contract = Model::open_with_style(name, style)?.contract();
-    store.contract().check(&contract).context("the store does not match --model")
-}
-
-/// The stores that `paths` name, read as one, or `None` if they are files of records.
-pub fn store_among(paths: &[PathBuf]) -> Result<Option<Store>> {
-    if !paths.iter().any(|path| Store::is_at(path)) {
-        return Ok(None);
-    }
-    let open = |path: &PathBuf| match path {
-        _ if Store::is_at(path) => Ok(Store::open(path)?),
-        _ => bail!(
-            "{} is not a store; give stores or files of records, and not both",
-            path.display()
-        ),
-    };
-    paths.iter().map(open).reduce(|all, next| Ok(all?.join(next?)?)).transpose()
 }
