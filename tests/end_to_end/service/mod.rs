@@ -1,0 +1,7 @@
+//! `tacit serve`, over HTTP on loopback.
+
+mod operating;
+mod platforms;
+mod serving;
+mod traffic;
+mod worker;
