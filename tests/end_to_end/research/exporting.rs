@@ -57,7 +57,7 @@ fn several_probes_are_compared_on_the_same_rows() {
     let data = scratch.write("data.jsonl", jsonl(&records(100..120)));
     let report = evaluate(&data, &["--probe", &scratch.path("contrary")]).json();
     let lead = &report["other_probes"]["contrary"]["mean_lead"];
-    assert!(lead["macro_f1"] == 1.0 && lead["mcnemar_p"].as_f64() < Some(1e-5), "{lead}");
+    assert!(lead["macro_f1"] == 1.0 && lead["mcnemar_p"].as_f64().unwrap() < 1e-5, "{lead}");
     let table = tacit(&["eval", &data, "--probe", &PROBE, "--probe", &scratch.path("contrary")]);
     assert!(table.ok().stdout.contains(" <0.001 |"));
 }

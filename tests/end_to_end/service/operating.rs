@@ -71,7 +71,7 @@ fn a_key_that_fills_the_queue_is_refused_and_another_is_not() {
 
 #[test]
 fn a_full_service_refuses_every_caller_and_frees_the_slots_of_those_who_hang_up() {
-    let server = Server::ready(&["--max-in-flight=2"]);
+    let server = Server::ready(&["--max-in-flight=2", "--read-timeout-ms=600000"]);
     let body = record(0).to_string();
     let wait_for_in_flight =
         |count| server.wait_until(|| server.metric("tacit_in_flight_requests") == count);
