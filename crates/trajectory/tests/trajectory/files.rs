@@ -30,7 +30,7 @@ fn places(file: impl AsRef<[u8]>) -> Vec<(String, bool)> {
 
 #[test]
 fn records_are_found_however_they_are_laid_out() {
-    let (a, b) = (record(1), record(2));
+    let [a, b] = [1, 2].map(record);
     assert_holds(a.to_string(), &[&a]);
     assert_holds(pretty(&a), &[&a]);
     let layouts = [
@@ -50,7 +50,7 @@ fn records_are_found_however_they_are_laid_out() {
 
 #[test]
 fn utf16_is_read_in_either_order_with_or_without_a_mark() {
-    let (a, b) = (record(1), record(2));
+    let [a, b] = [1, 2].map(record);
     for mark in ["", "\u{feff}"] {
         for order in [u16::to_le_bytes, u16::to_be_bytes] {
             let bytes: Vec<_> =
@@ -74,7 +74,7 @@ fn a_bare_array_of_messages_is_one_record() {
 }
 
 #[test]
-fn messages_one_a_line_are_refused_rather_than_scored_apart() {
+fn messages_one_a_line_are_refused_rather_than_scored_separately() {
     let file = format!("{}\n{}\n", says("user", "Hi"), says("assistant", "Yes?"));
     let message = read_records(file.as_bytes()).unwrap_err().to_string();
     assert!(message.contains("one array"), "{message}");

@@ -10,6 +10,7 @@ fn kinds(tool: Value, name: &str, arguments: &str) -> Vec<FindingKind> {
     read(request).unwrap().findings().iter().map(|finding| finding.kind).collect()
 }
 
+/// The kinds of finding for a call of a tool that has these `parameters`.
 pub fn against(parameters: &Value, arguments: &str) -> Vec<FindingKind> {
     kinds(json!({"name": "pay", "parameters": parameters}), "pay", arguments)
 }
@@ -95,7 +96,10 @@ fn a_name_that_is_there_twice_is_found_and_the_first_tool_is_held_to() {
     let messages = [calls(&[call("a", "pay", "{}")])];
     let request = json!({"tools": [strict, {"name": "pay"}], "messages": messages});
     let found = read(request).unwrap().findings();
-    assert_eq!(Vec::from_iter(found.iter().map(|own| own.kind)), [DuplicateTool, MissingArgument]);
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|finding| finding.kind)),
+        [DuplicateTool, MissingArgument]
+    );
 }
 
 #[test]

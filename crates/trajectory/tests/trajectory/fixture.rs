@@ -22,6 +22,7 @@ pub fn model_file(model: &str, file: &str) -> Option<String> {
     fs::read_to_string(models.join(model).join(file)).ok()
 }
 
+/// A renderer, and the `tokenizers` crate's own reading of the same tokenizer.
 pub struct Backbone {
     pub name: String,
     pub renderer: Renderer,
@@ -71,6 +72,7 @@ impl Backbone {
     }
 }
 
+/// Reads a request, given as JSON text or as a `json!` value.
 pub fn read(request: impl ToString) -> Result<Trajectory, InputError> {
     Trajectory::from_json(&Json::parse(request.to_string().as_bytes())?)
 }

@@ -1,15 +1,15 @@
 //! Reading, rendering and planning, on the tokenizers that `scripts/make_fixtures.py` writes.
 
-mod checks;
 mod files;
 mod findings;
 mod fixture;
 mod formats;
 mod hidden_content;
+mod invariants;
+mod invisible_text;
 mod json;
 mod languages;
 mod malformed;
-mod odd_text;
 mod overflow;
 mod parts;
 mod pending;

@@ -43,7 +43,8 @@ fn refuse_is_exact_for_a_text_that_is_counted_in_slices() {
 #[test]
 fn head_tail_reads_both_ends_and_says_what_it_left_out() {
     for case in cases() {
-        let (ids, context) = (case.backbone.render(&case.request).token_ids, case.context);
+        let ids = case.backbone.render(&case.request).token_ids;
+        let context = case.context;
         if ids.len() <= context {
             continue;
         }

@@ -1,4 +1,4 @@
-//! The shared checks on published tokenizers and templates, which are not ours to commit.
+//! The shared invariants on published tokenizers and templates, which are not ours to commit.
 //!
 //! Run with `--ignored`. `TACIT_SMOLLM2` is a SmolLM2-135M-Instruct folder. `TACIT_MODEL_METADATA`
 //! holds `qwen3-tokenizer/`, `llama3_1-tokenizer/`, and the trl package's `chat_templates/`.
@@ -10,8 +10,8 @@ use std::{env, fs};
 use serde_json::json;
 use tacit_trajectory::WarningKind;
 
-use crate::checks;
 use crate::fixture::{Backbone, kinds, says};
+use crate::invariants;
 
 fn folder(variable: &str) -> PathBuf {
     env::var_os(variable).unwrap_or_else(|| panic!("set {variable} to run this test")).into()
@@ -53,37 +53,37 @@ fn all() -> impl Iterator<Item = &'static Backbone> {
 #[test]
 #[ignore = "needs published tokenizers"]
 fn every_marker_reaches_the_prompt() {
-    all().for_each(checks::every_marker_reaches_the_prompt);
+    all().for_each(invariants::every_marker_reaches_the_prompt);
 }
 
 #[test]
 #[ignore = "needs published tokenizers"]
 fn control_token_text_stays_text() {
-    all().for_each(checks::control_token_text_stays_text);
+    all().for_each(invariants::control_token_text_stays_text);
 }
 
 #[test]
 #[ignore = "needs published tokenizers"]
 fn a_result_cannot_pass_for_a_users_turn() {
-    all().for_each(checks::a_result_cannot_pass_for_a_users_turn);
+    all().for_each(invariants::a_result_cannot_pass_for_a_users_turn);
 }
 
 #[test]
 #[ignore = "needs published tokenizers"]
 fn ordinary_text_has_the_stock_tokenizers_ids() {
-    all().for_each(checks::ordinary_text_has_the_stock_tokenizers_ids);
+    all().for_each(invariants::ordinary_text_has_the_stock_tokenizers_ids);
 }
 
 #[test]
 #[ignore = "needs published tokenizers"]
 fn llama_has_one_bos() {
-    LLAMA.iter().for_each(checks::there_is_one_bos);
+    LLAMA.iter().for_each(invariants::there_is_one_bos);
 }
 
 #[test]
 #[ignore = "needs published tokenizers"]
 fn llama_never_prints_todays_date() {
-    LLAMA.iter().for_each(checks::the_date_is_pinned);
+    LLAMA.iter().for_each(invariants::the_date_is_pinned);
 }
 
 #[test]

@@ -3,33 +3,33 @@
 use serde_json::{Value, json};
 use tacit_trajectory::WarningKind::*;
 
-use crate::checks;
 use crate::fixture::*;
+use crate::invariants;
 
 #[test]
 fn every_marker_reaches_the_prompt() {
-    BACKBONES.iter().for_each(checks::every_marker_reaches_the_prompt);
+    BACKBONES.iter().for_each(invariants::every_marker_reaches_the_prompt);
 }
 
 #[test]
 fn control_token_text_stays_text() {
-    BACKBONES.iter().for_each(checks::control_token_text_stays_text);
+    BACKBONES.iter().for_each(invariants::control_token_text_stays_text);
 }
 
 #[test]
 fn a_result_cannot_pass_for_a_users_turn() {
-    BACKBONES.iter().for_each(checks::a_result_cannot_pass_for_a_users_turn);
+    BACKBONES.iter().for_each(invariants::a_result_cannot_pass_for_a_users_turn);
 }
 
 #[test]
 fn ordinary_text_has_the_stock_tokenizers_ids() {
-    BACKBONES.iter().for_each(checks::ordinary_text_has_the_stock_tokenizers_ids);
+    BACKBONES.iter().for_each(invariants::ordinary_text_has_the_stock_tokenizers_ids);
 }
 
 #[test]
 fn llama3_has_one_bos_and_a_pinned_date() {
-    checks::there_is_one_bos(&BACKBONES[1]);
-    checks::the_date_is_pinned(&BACKBONES[1]);
+    invariants::there_is_one_bos(&BACKBONES[1]);
+    invariants::the_date_is_pinned(&BACKBONES[1]);
 }
 
 /// Probes are fitted on this text. A change to it needs a new name.
@@ -241,7 +241,7 @@ fn media_under_a_name_that_we_do_not_know_counts_as_hidden() {
 }
 
 #[test]
-fn a_flood_of_warnings_is_abridged_and_counted() {
+fn a_flood_of_warnings_is_capped_and_counted() {
     let messages = vec![json!({"role": "user", "content": "Hi", "mood": "calm"}); 250];
     let warnings = chatml().render(json!(messages)).warnings;
     assert!(warnings.len() == 100 && warnings[99].detail.ends_with("150 more of this kind)"));

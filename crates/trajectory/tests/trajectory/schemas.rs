@@ -105,7 +105,8 @@ fn it_agrees_with_a_full_validator_on_random_schemas() {
     let mut outcomes = [0, 0];
     for _ in 0..1500 {
         let schema = schema(&mut random, 2);
-        let (mut compiler, mut compiled) = (boon::Compiler::new(), boon::Schemas::new());
+        let mut compiler = boon::Compiler::new();
+        let mut compiled = boon::Schemas::new();
         compiler.add_resource("tool:///v", schema.clone()).unwrap();
         let index = compiler.compile("tool:///v", &mut compiled).unwrap();
         for _ in 0..6 {

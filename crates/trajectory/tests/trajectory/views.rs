@@ -102,11 +102,12 @@ fn no_content_can_start_a_line_or_a_turn() {
     });
     let benign = json!([says("user", "hi"), calls(&[call("b", "look", "{}")])]);
     for backbone in BACKBONES.iter() {
-        let plan = |run| {
+        let plan_of = |run| {
             ViewPlan::unlimited(&backbone.renderer, &read(run).unwrap(), &VIEWS, Steps::Gated)
                 .unwrap()
         };
-        let (plan, benign) = (plan(&run), plan(&benign));
+        let plan = plan_of(&run);
+        let benign = plan_of(&benign);
         let frames = backbone.controls(&benign.token_ids(&benign.checks[0].prompts[0]));
         let prompts = &plan.checks.last().unwrap().prompts;
         assert!(prompts.iter().any(|prompt| prompt.passage.is_some()));
@@ -164,7 +165,11 @@ fn a_longer_run_keeps_its_earlier_prompts_and_a_late_check_costs_what_an_early_o
         let [before, after] =
             [2 * call - 2, 2 * call].map(|end| plan(&json!(run[..end]), Steps::All));
         let digests = |plan: &ViewPlan| -> HashSet<_> {
-            plan.checks.iter().flat_map(|check| &check.prompts).map(|own| own.digest).collect()
+            plan.checks
+                .iter()
+                .flat_map(|check| &check.prompts)
+                .map(|prompt| prompt.digest)
+                .collect()
         };
         assert!(digests(&before).is_subset(&digests(&after)));
         after.tokens() - before.tokens()
@@ -245,7 +250,9 @@ fn instructions_past_the_context_are_refused_or_leave_every_later_call_in_doubt(
 
     let plan = within(2000, Overflow::Windows).unwrap();
     assert_eq!(kinds(&plan.warnings), [WarningKind::ContextTrimmed]);
-    assert!(plan.checks.iter().flat_map(|check| &check.prompts).all(|own| own.span.end <= 2000));
+    assert!(
+        plan.checks.iter().flat_map(|check| &check.prompts).all(|prompt| prompt.span.end <= 2000)
+    );
     let last = plan.checks.last().unwrap();
     assert!(last.gaps.iter().any(|gap| matches!(gap.cause, GapCause::Unread(_))));
     let text = chatml().decode(&plan.token_ids(&last.prompts[0]));

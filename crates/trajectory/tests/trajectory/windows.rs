@@ -35,7 +35,8 @@ fn every_token_is_read_in_some_window_beside_its_neighbours() {
     // Shorter than the overlap of two windows, and too long to recur by chance.
     const RUN: usize = 12;
     for case in cases() {
-        let (ids, plan) = (case.backbone.render(&case.request).token_ids, plan(&case));
+        let ids = case.backbone.render(&case.request).token_ids;
+        let plan = plan(&case);
         let seen: HashSet<_> =
             plan.windows.iter().flat_map(|window| window.tokens.windows(RUN)).collect();
         assert_eq!(ids.windows(RUN).position(|run| !seen.contains(run)), None, "{}", case.name);
