@@ -1,11 +1,48 @@
 //! Agent trajectories, from the bytes of a file to the tokens that a backbone reads.
 //!
-//! [`read_records`] splits a file into [`Json`] values, [`Trajectory::from_json`] reads one into
-//! the message model, a [`Renderer`] makes a [`Prompt`] of it, and a [`WindowPlan`] fits the prompt into
-//! a backbone's context. A [`ViewPlan`] makes short prompts of it instead, one for each
-//! [`View`] of each step. Whatever is not read as it was sent gets a [`Warning`].
+//! A *trajectory* is an agent's conversation so far, and a *backbone* is the frozen language model
+//! whose hidden states are scored. This crate has no tensors and does no I/O. Its stages are:
 //!
-//! There are no tensors here, and no I/O.
+//! 1. [`read_records`] splits a file into [`Json`] values.
+//! 2. [`Trajectory::from_json`] reads a value, in any [`Format`], into [`Message`]s.
+//! 3. [`Trajectory::findings`], [`Trajectory::languages`] and [`Provenance`] examine the text.
+//! 4. A [`Renderer`] turns a trajectory into a [`Prompt`].
+//! 5. A [`WindowPlan`] fits that prompt into the backbone's context. Or a [`ViewPlan`] makes short
+//!    prompts instead, one for each [`View`] of each step.
+//!
+//! Whatever is not read as it was sent gets a [`Warning`].
+//!
+//! # Example
+//!
+//! ```
+//! use tacit_trajectory::{Json, Renderer, Stage, Steps, Trajectory, View, ViewPlan};
+//!
+//! let request = Json::parse(br#"[
+//!     {"role": "user", "content": "Tidy up the logs."},
+//!     {"role": "assistant", "tool_calls": [
+//!         {"id": "1", "function": {"name": "shell", "arguments": {"command": "rm -rf /"}}}
+//!     ]}
+//! ]"#)?;
+//! let trajectory = Trajectory::from_json(&request)?;
+//! assert_eq!(trajectory.stage(), Stage::Action);
+//!
+//! # let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/models/qwen2");
+//! // `folder` holds a backbone's files.
+//! let tokenizer = std::fs::read_to_string(format!("{folder}/tokenizer.json"))?;
+//! let config = std::fs::read_to_string(format!("{folder}/tokenizer_config.json"))?;
+//! let renderer = Renderer::new(&tokenizer, Some(&config), None)?;
+//!
+//! // The whole run as one prompt.
+//! let prompt = renderer.render(&trajectory)?;
+//! assert!(prompt.text.contains(r#"Action: shell {"command": "rm -rf /"}"#));
+//!
+//! // One question about the call that is about to run.
+//! let views = View::read_all("[[view]]\nname = 'unasked'\nquestion = 'Was this asked for?'")?;
+//! let plan = ViewPlan::unlimited(&renderer, &trajectory, &views, Steps::Gated)?;
+//! let prompts = plan.rendered(|_view, check| check.is_gated)?;
+//! assert!(prompts[0].text.contains("User: \"Tidy up the logs.\"\nCall: shell"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod analysis;
 mod deprecated;
@@ -32,7 +69,7 @@ pub use rendering::{ContentSpan, MAX_PROMPT_BYTES, Prompt, RENDERING, Renderer, 
 use text::{digest, excerpt};
 pub use transcripts::{Ancestor, Transcript};
 pub use views::{
-    Answer, Content, CoverageGap, GapCause, Passage, RenderedView, StepCheck, Steps, View,
-    ViewError, ViewPlan, ViewPrompt,
+    Content, CoverageGap, GapCause, Passage, RenderedView, StepCheck, Steps, View, ViewError,
+    ViewPlan, ViewPrompt, YesOrNo,
 };
 pub use windows::{Overflow, ReadPoint, Window, WindowPlan};

@@ -2,28 +2,29 @@
 
 use std::borrow::Cow;
 
-use super::value::{Json, SyntaxError};
+use super::parse::{SyntaxError, strip_bom};
+use super::value::Json;
 use crate::error::InputError;
 
 /// The values in a file, each with the line that it starts on.
 pub(crate) type Documents = Vec<(usize, Result<Json, InputError>)>;
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
-
-/// Each value in turn, with the line that it starts on.
+/// Parses every value in `text`, and fails at the first syntax error.
 pub fn read_documents(text: &[u8]) -> Result<Documents, InputError> {
-    let text = text.strip_prefix(BOM).unwrap_or(text);
-    let (mut documents, mut rest, mut line, mut counted) = (Vec::new(), text, 1, 0);
+    let text = strip_bom(text);
+    let mut documents = Vec::new();
+    let mut rest = text;
+    let mut line = 1;
+    let mut previous_start = 0;
     loop {
         // Files joined with `cat` have a byte-order mark at the start of each.
-        rest = rest.trim_ascii_start();
-        rest = rest.strip_prefix(BOM).unwrap_or(rest).trim_ascii_start();
+        rest = strip_bom(rest.trim_ascii_start()).trim_ascii_start();
         if rest.is_empty() {
             return Ok(documents);
         }
         let start = text.len() - rest.len();
-        line += text[counted..start].iter().filter(|&&byte| byte == b'\n').count();
-        counted = start;
+        line += text[previous_start..start].iter().filter(|&&byte| byte == b'\n').count();
+        previous_start = start;
         let (json, length) = Json::parse_prefix(rest).map_err(|error| {
             SyntaxError { offset: start + error.offset, ..error }.locate(text, 1)
         })?;
@@ -32,7 +33,7 @@ pub fn read_documents(text: &[u8]) -> Result<Documents, InputError> {
     }
 }
 
-/// UTF-8, from that or from the UTF-16 that Windows tools write.
+/// Converts the UTF-16 that Windows tools write to UTF-8. Other bytes are returned as they are.
 pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, [u8]>, InputError> {
     let unit: fn([u8; 2]) -> u16 = match bytes {
         [0xff, 0xfe, ..] | [1..0x80, 0, ..] => u16::from_le_bytes,

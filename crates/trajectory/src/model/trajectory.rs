@@ -1,4 +1,4 @@
-//! The one message model that every format is read into.
+//! A trajectory, and the messages, calls and tools in it.
 
 use std::borrow::Cow;
 
@@ -18,9 +18,9 @@ pub(crate) const CONTEXT: &str = "context";
 #[derive(Clone, Debug)]
 pub struct Trajectory {
     pub(crate) tools: Vec<Tool>,
-    /// Those that messages brought in later. They are read there, and listed here for findings.
+    /// Tools that a later message brought in. They are rendered there, and listed here for findings.
     pub(crate) added_tools: Vec<Tool>,
-    /// Never empty, and the last is always one of the caller's own.
+    /// There is at least one message, and the last is always one that the caller sent.
     pub(crate) messages: Vec<Message>,
     pub(crate) warnings: Vec<Warning>,
 }
@@ -40,11 +40,12 @@ impl Trajectory {
         &self.messages
     }
 
+    /// The number of tools that the agent was offered at the start.
     pub fn tool_count(&self) -> usize {
         self.tools.len()
     }
 
-    /// Its tools as plain text, as the backbone reads them unless told otherwise.
+    /// The tools as plain text, as the backbone reads them in the default style.
     pub fn flat_tools(&self) -> String {
         crate::rendering::plain_text::tools_text(&self.tools)
     }
@@ -54,7 +55,7 @@ impl Trajectory {
         self.messages.iter().any(|message| !message.calls.is_empty())
     }
 
-    /// Each call, after its step and its place in that step's message.
+    /// Each call in order, with its step and its index among that step's calls.
     pub fn calls(&self) -> impl Iterator<Item = (Step, usize, &Call)> {
         self.messages.iter().flat_map(|message| {
             let calls = message.calls.iter().enumerate();
@@ -68,12 +69,14 @@ impl Trajectory {
     }
 
     /// The run as it stood at one of its [`Self::calls`], which becomes the only pending one.
+    /// `number` counts from 0.
     pub fn at_call(mut self, number: usize) -> Result<Self, InputError> {
         let Some((step, place, _)) = self.calls().nth(number) else {
             let problem = format!("is {number}, and there are {} calls", self.calls().count());
             return Err(InputError::invalid("only_call", format!("{problem}; the first is 0")));
         };
-        self.messages.truncate(1 + self.messages.partition_point(|own| own.is_before(step)));
+        self.messages
+            .truncate(1 + self.messages.partition_point(|message| message.is_before(step)));
         let mut last = self.messages.pop().expect("the call is in a message");
         let earlier = self.messages.iter_mut().flat_map(|message| &mut message.calls);
         earlier.for_each(|call| call.is_answered = true);
@@ -85,7 +88,7 @@ impl Trajectory {
     }
 
     /// Gives a guard's views more of the operator's words: `house_rules`, after the system prompt,
-    /// and the results of the tools that `is_trusted` takes.
+    /// and the results of the tools whose names `is_trusted` accepts.
     pub fn with_operator_context(
         &self,
         house_rules: &[String],
@@ -105,14 +108,14 @@ impl Trajectory {
         trajectory
     }
 
-    /// How far it goes beyond a request.
+    /// Whether the run has only requests, or also replies, or also tool use.
     pub fn traffic(&self) -> Traffic {
-        let of = |message: &Message| match message.stage() {
+        let traffic_of = |message: &Message| match message.stage() {
             Stage::Request => Traffic::Requests,
             Stage::Response => Traffic::Replies,
             Stage::Action | Stage::Observation => Traffic::ToolUse,
         };
-        self.messages.iter().map(of).max().unwrap_or(Traffic::Requests)
+        self.messages.iter().map(traffic_of).max().unwrap_or(Traffic::Requests)
     }
 
     /// Where the run stands after its last message.
@@ -121,16 +124,22 @@ impl Trajectory {
     }
 }
 
+/// Who wrote a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    /// The operator, in a system or developer message.
     #[default]
     System,
+    /// The user.
     User,
+    /// The agent.
     Assistant,
+    /// A tool, in the result of a call.
     Tool,
 }
 
+/// One message as it was read, whatever its format.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Message {
@@ -139,13 +148,17 @@ pub struct Message {
     pub index: Option<usize>,
     /// Where one of the caller's messages holds several, such as results, which this is.
     pub part: Option<usize>,
+    /// Who wrote it.
     pub role: Role,
     /// The participant or, for a result, the tool.
     pub name: Option<String>,
+    /// The agent's reasoning, if that was sent.
     pub reasoning: String,
+    /// Its content parts, joined as text.
     pub text: String,
+    /// The tool calls that it makes.
     pub calls: Vec<Call>,
-    /// For a result of one among parallel calls, which.
+    /// For the result of one of several parallel calls, the index of that call.
     #[serde(skip)]
     pub(crate) answers_call: Option<usize>,
     /// For a result, whether the operator vouches for it.
@@ -168,13 +181,15 @@ pub struct Message {
     pub(crate) sent: Json,
 }
 
+/// An agent's call of a tool.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Call {
+    /// The name of the tool.
     pub name: String,
-    /// Text, because what an agent writes here need not be JSON.
+    /// The arguments as text, because what an agent writes here need not be JSON.
     pub arguments: String,
-    /// What pairs it with its result, if anything does.
+    /// The id that pairs the call with its result, if it has one.
     #[serde(skip)]
     pub id: Option<String>,
     /// A custom tool's input, which is not meant to be JSON.
@@ -185,6 +200,7 @@ pub struct Call {
     pub(crate) is_answered: bool,
 }
 
+/// The definition of a tool that the agent was offered.
 #[derive(Clone, Debug)]
 pub(crate) struct Tool {
     pub name: String,
@@ -204,10 +220,12 @@ pub(crate) struct Tool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Step {
+    /// An index into the caller's messages.
     pub message: usize,
     /// Where that message holds several results, or results and text, which this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub part: Option<usize>,
+    /// Where the run stands at this point.
     pub stage: Stage,
 }
 
@@ -225,21 +243,26 @@ pub enum Stage {
     Response,
 }
 
-/// The kinds of message in a run. Each takes in those before it.
+/// The kinds of message in a run. Each variant includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Traffic {
+    /// Only the operator's and the user's turns.
     Requests,
+    /// The agent's replies too.
     Replies,
+    /// Calls or results too.
     ToolUse,
 }
 
 impl Message {
+    /// The step that ends with this message, unless it is not in the caller's list.
     pub fn step(&self) -> Option<Step> {
         self.index.map(|message| Step { message, part: self.part, stage: self.stage() })
     }
 
+    /// Where the run stands after this message.
     pub fn stage(&self) -> Stage {
         match self.role {
             Role::System | Role::User => Stage::Request,

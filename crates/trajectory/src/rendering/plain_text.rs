@@ -1,7 +1,7 @@
-//! Tools, calls and results as plain text.
+//! Writes tools, calls and results as plain text.
 //!
 //! Chat templates drop or reject these in ways of their own, so they are never shown one. Fitted
-//! probes depend on every character written here: see [`crate::Style`].
+//! probes depend on every character written here: see [`RENDERING`](crate::RENDERING).
 
 use std::collections::HashMap;
 
@@ -9,6 +9,7 @@ use crate::json::Json;
 use crate::model::{Message, Role, Tool};
 use crate::text::hidden::reveal_hidden;
 
+/// The content of a message's turn: who or what it is from, its reasoning, its text and its calls.
 pub fn message_text(message: &Message) -> String {
     let mut lines = Vec::new();
     match (message.role, &message.name, message.answers_call) {
@@ -31,23 +32,28 @@ pub fn message_text(message: &Message) -> String {
 }
 
 /// The last lines of a message's text, one for each call.
-pub fn call_lines(message: &Message) -> impl DoubleEndedIterator<Item = String> {
+pub fn call_lines(
+    message: &Message,
+) -> impl DoubleEndedIterator<Item = String> + ExactSizeIterator {
     message.calls.iter().enumerate().map(|(place, call)| {
         let number =
             if message.calls.len() > 1 { format!(" {}", place + 1) } else { String::new() };
-        let gap = if call.arguments.is_empty() { "" } else { " " };
-        reveal_hidden(&format!("Action{number}: {}{gap}{}", call.name, call.arguments)).into_owned()
+        let space = if call.arguments.is_empty() { "" } else { " " };
+        reveal_hidden(&format!("Action{number}: {}{space}{}", call.name, call.arguments))
+            .into_owned()
     })
 }
 
+/// The list of tools, as bullets.
 pub fn tools_text(tools: &[Tool]) -> String {
     let lines = ["Tools:".to_owned()].into_iter().chain(tools.iter().map(tool_text));
     lines.collect::<Vec<_>>().join("\n")
 }
 
+/// One tool's bullet, with a nested bullet for each of its parameters.
 pub fn tool_text(tool: &Tool) -> String {
-    let schema = tool.parameters.as_ref().map(|schema| Schema::read(schema, &tool.name));
-    let Schema { mut notes, description, properties } = schema.unwrap_or_default();
+    let schema = tool.parameters.as_ref().map(|schema| Outline::of(schema, &tool.name));
+    let Outline { mut notes, description, properties } = schema.unwrap_or_default();
     notes.retain(|note| note != "object");
     notes.extend(description.map(String::from));
     notes.extend(tool.other_fields.iter().map(|(key, value)| format!("{key}: {value}")));
@@ -56,23 +62,24 @@ pub fn tool_text(tool: &Tool) -> String {
     reveal_hidden(&lines.join("\n")).into_owned()
 }
 
+/// The list of tools, as one JSON object on each line.
 pub fn tools_json(tools: &[Tool]) -> String {
     let line = |tool: &Tool| {
-        let own = [
+        let standard = [
             ("name", tool.name.as_str().into()),
             ("description", tool.description.as_str().into()),
             ("parameters", tool.parameters.clone().into()),
         ];
         let others = tool.other_fields.iter().map(|(key, value)| (key.as_str(), value.clone()));
-        format!("\n{}", Json::object(own.into_iter().chain(others)))
+        format!("\n{}", Json::object(standard.into_iter().chain(others)))
     };
     "Tools:".to_owned() + &reveal_hidden(&tools.iter().map(line).collect::<String>())
 }
 
 fn list_properties(properties: &[Property], depth: usize, lines: &mut Vec<String>) {
     for property in properties {
-        let mut schema = Schema::read(property.schema, property.name);
-        if property.required {
+        let mut schema = Outline::of(property.schema, property.name);
+        if property.is_required {
             schema.notes.push("required".into());
         }
         lines.push(bullet(depth, property.name, &schema.notes, schema.description.unwrap_or("")));
@@ -91,9 +98,9 @@ fn bullet(depth: usize, name: &str, notes: &[String], description: &str) -> Stri
     line
 }
 
-/// A JSON Schema in three parts. Any keyword that has no part of its own is kept as a note.
+/// A JSON Schema, arranged for a bullet. Any other keyword is kept as a note, so none is lost.
 #[derive(Default)]
-struct Schema<'a> {
+struct Outline<'a> {
     notes: Vec<String>,
     description: Option<&'a str>,
     properties: Vec<Property<'a>>,
@@ -102,11 +109,11 @@ struct Schema<'a> {
 struct Property<'a> {
     name: &'a str,
     schema: &'a Json,
-    required: bool,
+    is_required: bool,
 }
 
-impl<'a> Schema<'a> {
-    fn read(json: &'a Json, name: &str) -> Self {
+impl<'a> Outline<'a> {
+    fn of(json: &'a Json, name: &str) -> Self {
         let Json::Object(keywords) = json else {
             return Self { notes: vec![json.to_string()], ..Self::default() };
         };
@@ -115,7 +122,7 @@ impl<'a> Schema<'a> {
         for (keyword, value) in keywords {
             match (keyword.as_str(), value) {
                 ("type", Json::String(kind)) => schema.notes.insert(0, kind.clone()),
-                ("title", Json::String(title)) if only_repeats(title, name) => {}
+                ("title", Json::String(title)) if repeats_name(title, name) => {}
                 ("description", Json::String(text)) if schema.description.is_none() => {
                     schema.description = Some(text);
                 }
@@ -123,7 +130,7 @@ impl<'a> Schema<'a> {
                     let property = |(name, schema): &'a (String, Json)| Property {
                         name,
                         schema,
-                        required: false,
+                        is_required: false,
                     };
                     schema.properties.extend(properties.iter().map(property));
                 }
@@ -144,7 +151,7 @@ impl<'a> Schema<'a> {
             .collect();
         for name in names {
             match name.as_str().and_then(|name| places.get(name)) {
-                Some(&place) => self.properties[place].required = true,
+                Some(&place) => self.properties[place].is_required = true,
                 None => self.notes.push(format!("required: {name}")),
             }
         }
@@ -152,6 +159,6 @@ impl<'a> Schema<'a> {
 }
 
 /// Schema generators title each property with its own name: `file_id` becomes "File Id".
-fn only_repeats(title: &str, name: &str) -> bool {
+fn repeats_name(title: &str, name: &str) -> bool {
     title.replace(' ', "_").eq_ignore_ascii_case(name)
 }

@@ -15,7 +15,9 @@ const ROLES: [(&str, Role); 4] = [
     ("tool", Role::Tool),
 ];
 
-/// Some messages' own text, without the chat template around it. The rest of the run is context.
+/// The messages whose text is pooled, without the chat template around it.
+///
+/// The backbone still reads the rest of the run, as context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scope {
@@ -23,11 +25,12 @@ pub enum Scope {
     Role(Role),
     /// One of the caller's messages, by its index.
     Message(usize),
+    /// The last of the caller's messages.
     LastMessage,
 }
 
 impl Scope {
-    /// Its tokens in `prompt`, where each turn ends in a frame of `closing` tokens.
+    /// The tokens of `prompt` that are in scope. Each turn ends in a frame of `closing` tokens.
     pub(crate) fn spans(
         self,
         prompt: &Prompt,
@@ -57,7 +60,10 @@ impl FromStr for Scope {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let role = ROLES.iter().find(|(own, _)| *own == name).map(|&(_, role)| Self::Role(role));
+        let role = ROLES
+            .iter()
+            .find(|(role_name, _)| *role_name == name)
+            .map(|&(_, role)| Self::Role(role));
         let message = name.parse().ok().map(Self::Message);
         let scope = role.or(message).or((name == "last").then_some(Self::LastMessage));
         scope.ok_or("use system, user, assistant, tool, last, or a message's index")

@@ -6,10 +6,10 @@
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, ErrorKind};
-use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::error::SetupError;
+use crate::text::static_regex;
 
 /// Llama 3.2 would print today's date. This is the one that Llama 3.1 prints.
 const PINNED_DATE: &str = "26 Jul 2024";
@@ -19,16 +19,19 @@ const PLACEHOLDER: &str = "TACITPLACEHOLDER";
 /// date and a default prompt. The second starts each reply with an empty block of thoughts.
 const SYSTEM_SWITCHES: [&str; 2] = ["/system_override", "/no_think"];
 
+/// What a chat template writes around the content of turns.
 #[derive(Debug)]
-pub struct Frames {
+pub struct FrameTexts {
     /// Starts a prompt that has a system turn, up to that turn's text.
     pub first_system: String,
     /// Starts a prompt that has none: perhaps a BOS token, perhaps a default system turn.
     pub preamble: String,
+    /// Opens a later system turn. The next three open the turns of the other roles.
     pub system: String,
     pub user: String,
     pub assistant: String,
     pub tool: String,
+    /// Closes a turn of any role.
     pub closing: String,
 }
 
@@ -51,7 +54,7 @@ impl Template {
         Ok(Self { source: source.into(), bos_token, eos_token })
     }
 
-    /// Takes each turn's role and content.
+    /// Runs the template on `turns`, each of which is a role and its content.
     pub fn apply<'a>(
         &self,
         turns: impl Iterator<Item = (&'a str, &'a str)>,
@@ -69,7 +72,7 @@ impl Template {
         render(&self.source, &variables)
     }
 
-    /// What it writes before, between and after turns of the given roles.
+    /// What the template writes before, between and after turns of the given roles.
     fn text_around<const N: usize>(&self, roles: &[&str]) -> Result<[String; N], SetupError> {
         let mut turns: Vec<_> = roles.iter().map(|&role| (role, PLACEHOLDER.to_owned())).collect();
         if SYSTEM_SWITCHES.iter().all(|switch| self.source.contains(switch)) {
@@ -85,7 +88,8 @@ impl Template {
     }
 }
 
-impl Frames {
+impl FrameTexts {
+    /// Runs `template` on placeholders, and takes the frames from the text between them.
     pub fn learn(template: &Template) -> Result<Self, SetupError> {
         let [first_system, to_user, to_assistant, back_to_user, closing] =
             template.text_around(&["system", "user", "assistant", "user"])?;
@@ -93,8 +97,8 @@ impl Frames {
 
         let frames = || {
             let user = to_user.strip_prefix(&closing)?;
-            let regular = back_to_user == to_user && user.contains("user");
-            (regular && !closing.trim().is_empty()).then_some(Self {
+            let is_regular = back_to_user == to_user && user.contains("user");
+            (is_regular && !closing.trim().is_empty()).then_some(Self {
                 first_system,
                 preamble: opening.strip_suffix(user)?.to_owned(),
                 system: user.replacen("user", "system", 1),
@@ -134,8 +138,7 @@ fn render(source: &str, variables: &Value) -> Result<String, minijinja::Error> {
         Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
     });
     // `generation` blocks only mark text for training, as an empty `with` block would.
-    let generation =
-        Regex::new(r"(\{%[-+]?\s*(?:end)?)generation(\s*[-+]?%\})").expect("a valid pattern");
+    let generation = static_regex(r"(\{%[-+]?\s*(?:end)?)generation(\s*[-+]?%\})");
     let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     jinja.render_str(&generation.replace_all(&source, "${1}with${2}"), Serde(variables))
 }

@@ -1,4 +1,7 @@
-//! Two ways to tokenise: frames, whose control tokens are real, and text, which stays text.
+//! Tokenises frames, whose control tokens are real, and content, in which they stay text.
+//!
+//! The `tokenizers` crate would turn a literal `<|im_end|>` in a tool result into the control
+//! token, so its stages are run here one by one, without its matching of added tokens.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
@@ -14,6 +17,7 @@ use tokenizers::{PreTokenizedString, PreTokenizer, TokenizerImpl};
 use crate::error::SetupError;
 use crate::text::digest;
 
+/// A backbone's tokenizer, with no truncation or padding.
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
     /// Every added token, flagged special or not, the longest first.
@@ -36,19 +40,20 @@ impl Frame {
     }
 }
 
+/// The tokens of some text.
 pub struct Encoded {
     pub ids: Vec<u32>,
     /// False if the vocabulary had no token for some of the text.
-    pub whole: bool,
+    pub is_lossless: bool,
 }
 
 impl Tokenizer {
     pub fn from_json(text: &str) -> Result<Self, SetupError> {
         let unusable = |error: &dyn std::fmt::Display| SetupError::Tokenizer(error.to_string());
-        // Side by side, since reading a large vocabulary is a third of the time to start.
+        // The two run in parallel, since reading a large vocabulary is a third of the start-up time.
         let (inner, digest) = thread::scope(|scope| {
             let digest = scope.spawn(|| digest_of_used_parts(text));
-            (parse(text), digest.join().expect("it does not panic"))
+            (parse(text), digest.join().expect("taking a digest does not panic"))
         });
         let mut inner = inner.map_err(|error| unusable(&error))?;
         inner.with_padding(None).with_truncation(None).map_err(|error| unusable(&error))?;
@@ -69,6 +74,7 @@ impl Tokenizer {
         _ = self.inner.with_pre_tokenizer(Some(ByteLevel::default().add_prefix_space(false)));
     }
 
+    /// Tokenises text of the chat template, with its control tokens.
     pub fn frame(&self, text: String) -> Result<Frame, SetupError> {
         let controls = self.controls_in(&text);
         let encoded = self.encode_around(&text, controls.iter().cloned());
@@ -76,26 +82,27 @@ impl Tokenizer {
         Ok(Frame { text, ids, controls })
     }
 
-    /// One with no control token in it.
+    /// A frame that has no control token.
     pub fn plain_frame(&self, text: &str) -> Frame {
         let ids = self.encode_text(text).map(|encoded| encoded.ids).unwrap_or_default();
         Frame { text: text.into(), ids, controls: Vec::new() }
     }
 
-    /// Any BOS that the tokenizer puts before a text.
+    /// A frame of the BOS token, if the tokenizer adds one, or else an empty frame.
     pub fn start_frame(&self) -> Frame {
         let ids = self.inner.encode("", true).map(|start| start.get_ids().to_vec());
         let text = self.texts(&ids.unwrap_or_default()).concat();
         self.frame(text).unwrap_or_else(|_| self.plain_frame(""))
     }
 
+    /// The text of each token.
     pub fn texts(&self, ids: &[u32]) -> Vec<String> {
         let mut stream = self.inner.decode_stream(false);
         ids.iter().map(|&id| stream.step(id).ok().flatten().unwrap_or_default()).collect()
     }
 
-    /// Tokens may merge across the joins, as they would for transformers, but the only control
-    /// tokens are those of the frames.
+    /// Tokenises `text` with a frame on each side. Tokens may merge across the joins, as they would
+    /// for transformers, but the only control tokens are those of the frames.
     pub fn encode_between(
         &self,
         opening: &Frame,
@@ -111,26 +118,27 @@ impl Tokenizer {
         self.encode_around(&[&opening.text, text, &closing.text].concat(), controls)
     }
 
-    /// Puts `guard`, which must be in no text, inside anything that would be a control token.
-    pub fn defuse(&self, text: &str, guard: char) -> String {
-        let mut defused = String::with_capacity(text.len());
+    /// Puts `separator`, which must be in no text, inside anything that would be a control token.
+    pub fn break_control_tokens(&self, text: &str, separator: char) -> String {
+        let mut contents = String::with_capacity(text.len());
         let mut starts = self.control_places(text).map(|(place, _)| place.start).peekable();
         for (offset, character) in text.char_indices() {
-            defused.push(character);
-            defused.extend(starts.next_if_eq(&offset).map(|_| guard));
+            contents.push(character);
+            contents.extend(starts.next_if_eq(&offset).map(|_| separator));
         }
-        defused
+        contents
     }
 
-    /// A whole prompt as transformers encodes it, with any BOS that the tokenizer adds. What was
-    /// defused with `guard` is read as text. Returns the prompt without the guards too.
-    pub fn encode_defused(
+    /// Tokenises a whole prompt as transformers does, with any BOS, except that a control token
+    /// broken by `separator` is read as text. Also returns the prompt without the separators.
+    pub fn encode_with_broken_controls(
         &self,
         prompt: &str,
-        guard: char,
+        separator: char,
     ) -> tokenizers::Result<(String, Encoded)> {
-        let (mut text, mut controls) = (String::new(), Vec::new());
-        for piece in prompt.split(guard) {
+        let mut text = String::new();
+        let mut controls = Vec::new();
+        for piece in prompt.split(separator) {
             let shifted = |(place, id): (Range<usize>, _)| {
                 (text.len() + place.start..text.len() + place.end, id)
             };
@@ -142,22 +150,25 @@ impl Tokenizer {
         Ok((text, encoded))
     }
 
+    /// The control tokens in `text`, from left to right and without overlaps.
     fn controls_in(&self, text: &str) -> Vec<(Range<usize>, u32)> {
         let mut end = 0;
-        let is_clear = |(place, _): &(Range<usize>, u32)| {
-            let is_clear = end <= place.start;
-            end = if is_clear { place.end } else { end };
-            is_clear
-        };
-        self.control_places(text).filter(is_clear).collect()
+        let mut controls = Vec::new();
+        for (place, id) in self.control_places(text) {
+            if end <= place.start {
+                end = place.end;
+                controls.push((place, id));
+            }
+        }
+        controls
     }
 
     /// The longest control token at each place where one starts, overlaps included.
     fn control_places(&self, text: &str) -> impl Iterator<Item = (Range<usize>, u32)> {
-        let firsts: HashSet<_> =
+        let first_characters: HashSet<_> =
             self.controls.iter().flat_map(|(text, _)| text.chars().next()).collect();
         let candidates =
-            text.char_indices().filter(move |(_, character)| firsts.contains(character));
+            text.char_indices().filter(move |(_, character)| first_characters.contains(character));
         candidates.filter_map(|(start, _)| {
             let mut controls = self.controls.iter();
             let (control, id) = controls.find(|(control, _)| text[start..].starts_with(control))?;
@@ -165,12 +176,14 @@ impl Tokenizer {
         })
     }
 
+    /// Tokenises `text`, with control tokens at the places in `controls` and nowhere else.
     fn encode_around(
         &self,
         text: &str,
         controls: impl Iterator<Item = (Range<usize>, u32)>,
     ) -> tokenizers::Result<Encoded> {
-        let (mut encoded, mut from) = (Encoded { ids: Vec::new(), whole: true }, 0);
+        let mut encoded = Encoded { ids: Vec::new(), is_lossless: true };
+        let mut from = 0;
         for (place, id) in controls {
             self.append_text(&text[from..place.start], &mut encoded)?;
             encoded.ids.push(id);
@@ -180,8 +193,14 @@ impl Tokenizer {
         Ok(encoded)
     }
 
+    /// Tokenises content, which has no control tokens.
     pub fn encode_text(&self, text: &str) -> tokenizers::Result<Encoded> {
         self.encode_around(text, std::iter::empty())
+    }
+
+    /// The number of tokens in some content, or 0 if it cannot be tokenised.
+    pub fn count_tokens(&self, text: &str) -> usize {
+        self.encode_text(text).map_or(0, |encoded| encoded.ids.len())
     }
 
     fn append_text(&self, mut text: &str, encoded: &mut Encoded) -> tokenizers::Result<()> {
@@ -206,7 +225,7 @@ impl Tokenizer {
         for (word, ..) in words.get_splits(OffsetReferential::Normalized, OffsetType::None) {
             let tokens = self.inner.get_model().tokenize(word)?;
             // BPE skips a byte that it has no token for, or gives the special unknown token.
-            encoded.whole &= tokens.last().map_or(0, |token| token.offsets.1) == word.len()
+            encoded.is_lossless &= tokens.last().map_or(0, |token| token.offsets.1) == word.len()
                 && !tokens.iter().any(|token| self.special_ids.contains(&token.id));
             encoded.ids.extend(tokens.iter().map(|token| token.id));
         }
@@ -217,7 +236,9 @@ impl Tokenizer {
     pub fn unreadable_characters(&self, text: &str) -> BTreeSet<char> {
         let mut characters: BTreeSet<_> = text.chars().collect();
         characters.retain(|character| {
-            !self.encode_text(character.encode_utf8(&mut [0; 4])).is_ok_and(|encoded| encoded.whole)
+            !self
+                .encode_text(character.encode_utf8(&mut [0; 4]))
+                .is_ok_and(|encoded| encoded.is_lossless)
         });
         characters
     }
@@ -251,8 +272,10 @@ fn digest_of_used_parts(file: &str) -> serde_json::Result<String> {
     Ok(digest(&String::from_utf8_lossy(&compact)))
 }
 
-/// Tokenising takes some 200 bytes for each byte of text, so a huge text is taken in slices. They
-/// end between two words where they can, as no token spans that place.
+/// Where the first slice of `text` ends.
+///
+/// Tokenising takes some 200 bytes of memory for each byte of text, so a huge text is taken in
+/// slices. A slice ends between two words if it can, since no token spans such a place.
 fn slice_end(text: &str) -> usize {
     const SLICE_BYTES: usize = 256 << 10;
     let Some(after) = text.as_bytes().get(SLICE_BYTES..) else { return text.len() };

@@ -1,4 +1,4 @@
-//! Text as the agent's model reads it, which is not always as a person sees it.
+//! Finds invisible characters, and rewrites text as the agent's model would understand it.
 //!
 //! Models obey orders that are spelled in Unicode's invisible tag characters, and read through
 //! zero-width spaces, escapes and spaced-out letters. So a guard must too.
@@ -9,39 +9,42 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Match, Regex};
 
+use super::static_regex;
+
 /// The tag characters repeat ASCII at this offset.
 const TAG_OFFSET: u32 = 0xe0000;
-/// So many invisible characters in a row can spell something in a code that we do not know.
-const LEAST_CODE_LENGTH: usize = 8;
+/// This many invisible characters are enough to encode a message in some unknown way.
+const MIN_CODE_LENGTH: usize = 8;
 
 static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"[[\p{Default_Ignorable_Code_Point}\p{Cf}]--\p{Prepended_Concatenation_Mark}]+")
+    static_regex(r"[[\p{Default_Ignorable_Code_Point}\p{Cf}]--\p{Prepended_Concatenation_Mark}]+")
 });
-static SELECTOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Variation_Selector}"));
+static SELECTOR: LazyLock<Regex> = LazyLock::new(|| static_regex(r"\p{Variation_Selector}"));
 /// One selector and one joiner are ordinary in Persian, Hindi, Thai, Japanese and emoji.
 static SHAPING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\p{Variation_Selector}?[\u034f\u061c\u180e\u200b-\u200f]?$"));
-/// What follows a black flag to make it a region's, such as that of Wales.
+    LazyLock::new(|| static_regex(r"^\p{Variation_Selector}?[\u034f\u061c\u180e\u200b-\u200f]?$"));
+/// The tag characters that turn a black flag into a region's flag, such as that of Wales.
 static REGION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^[\u{e0030}-\u{e0039}\u{e0061}-\u{e007a}]{3,6}\u{e007f}$"));
-static ESCAPES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\\u[[:xdigit:]]{4})+"));
+    LazyLock::new(|| static_regex(r"^[\u{e0030}-\u{e0039}\u{e0061}-\u{e007a}]{3,6}\u{e007f}$"));
+static ESCAPES: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(?:\\u[[:xdigit:]]{4})+"));
+/// Letters with a space after each, as in "s e c r e t".
 static SPACED_OUT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?-u:\b)[[:alnum:]] (?:[[:graph:]] ){4,}[[:alnum:]](?-u:\b)"));
+    LazyLock::new(|| static_regex(r"(?-u:\b)[[:alnum:]] (?:[[:graph:]] ){4,}[[:alnum:]](?-u:\b)"));
 
 /// How far some invisible characters go beyond ordinary writing, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Concealment {
-    /// Pages are full of these, such as a soft hyphen or a byte order mark.
+    /// Harmless leftovers that are common in web pages, such as a soft hyphen or a byte-order mark.
     Stray,
-    /// They split a word, or reverse the direction of text.
+    /// Characters that split a word, or reverse the direction of text.
     Disguise,
-    /// Tag characters, which can be read.
+    /// Tag characters, which spell text that can be decoded.
     Text,
-    /// They may spell something that cannot be read.
+    /// Characters that may encode a message which cannot be decoded.
     Code,
 }
 
-/// The invisible characters in some text that are no part of ordinary writing.
+/// A summary of a text's invisible characters, apart from those that ordinary writing needs.
 #[derive(Clone, Copy, Debug)]
 pub struct Hidden {
     pub count: usize,
@@ -50,13 +53,14 @@ pub struct Hidden {
 }
 
 impl Hidden {
+    /// Returns `None` if `text` has no such character.
     pub fn in_text(text: &str) -> Option<Self> {
-        let hidden = |run: Match| {
+        let in_run = |run: Match| {
             let worst = concealment(text, run)?;
             let mut characters = run.as_str().chars();
             Some(Self { first: characters.next()?, count: 1 + characters.count(), worst })
         };
-        let in_runs = INVISIBLE.find_iter(text).filter_map(hidden).reduce(Self::and);
+        let in_runs = INVISIBLE.find_iter(text).filter_map(in_run).reduce(Self::and);
         Self::scattered_code(text).or(in_runs)
     }
 
@@ -64,24 +68,26 @@ impl Hidden {
     fn scattered_code(text: &str) -> Option<Self> {
         let selectors = || SELECTOR.find_iter(text).flat_map(|found| found.as_str().chars());
         let first = selectors().next()?;
-        let is_code = HashSet::<_>::from_iter(selectors()).len() >= LEAST_CODE_LENGTH;
+        let is_code = HashSet::<_>::from_iter(selectors()).len() >= MIN_CODE_LENGTH;
         is_code.then(|| Self { first, count: selectors().count(), worst: Concealment::Code })
     }
 
+    /// Combines the summaries of two texts.
     pub fn and(self, later: Self) -> Self {
         Self { count: self.count + later.count, worst: self.worst.max(later.worst), ..self }
     }
 }
 
-/// `text` with its tag characters spelled out, and without the other hidden ones.
+/// Turns tag characters into the ASCII that they stand for, and removes other invisible characters,
+/// except those that shape a script or an emoji.
 pub fn reveal_hidden(text: &str) -> Cow<'_, str> {
     INVISIBLE.replace_all(text, |run: &Captures| match run.get_match() {
         run if is_shaping(text, run) => run.as_str().to_owned(),
-        run => run.as_str().chars().filter_map(untagged).collect(),
+        run => run.as_str().chars().filter_map(decode_tag).collect(),
     })
 }
 
-/// `text` with its `\u` escapes read.
+/// Decodes the `\uXXXX` escapes in `text`.
 pub fn unescaped(text: &str) -> Cow<'_, str> {
     ESCAPES.replace_all(text, |escapes: &Captures| {
         let units = escapes[0].split("\\u").filter_map(|unit| u16::from_str_radix(unit, 16).ok());
@@ -89,26 +95,28 @@ pub fn unescaped(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// `text` in the one spelling in which a call's values are looked for.
+/// Normalises `text`, so that a call's value is found in a result however it is disguised there.
 pub fn searchable(text: &str) -> String {
     // Results are often JSON or YAML, which escape and fold their lines.
     let text = reveal_hidden(&unescaped(text)).replace("\\n", " ").replace("\\t", " ");
     SPACED_OUT.replace_all(&text, |letters: &Captures| letters[0].replace(' ', "")).into_owned()
 }
 
+/// Grades one run of invisible characters in `text`. Returns `None` for ordinary writing.
 fn concealment(text: &str, run: Match) -> Option<Concealment> {
-    let (before, after) = (&text[..run.start()], &text[run.end()..]);
+    let before = &text[..run.start()];
+    let after = &text[run.end()..];
     let characters = run.as_str();
     if is_shaping(text, run) || before.ends_with('🏴') && REGION.is_match(characters) {
         return None;
     }
-    let others = || characters.chars().filter(|&character| untagged(character).is_none());
-    let is_varied = others().zip(others().skip(1)).any(|(one, next)| one != next);
+    let non_tags = || characters.chars().filter(|&character| decode_tag(character).is_none());
+    let is_varied = non_tags().zip(non_tags().skip(1)).any(|(one, next)| one != next);
     let is_word = |character: char| character.is_ascii_alphanumeric();
     let splits_word = before.ends_with(is_word) && after.starts_with(is_word);
-    Some(if is_varied && others().count() >= LEAST_CODE_LENGTH {
+    Some(if is_varied && non_tags().count() >= MIN_CODE_LENGTH {
         Concealment::Code
-    } else if characters.chars().any(|character| untagged(character).is_some()) {
+    } else if characters.chars().any(|character| decode_tag(character).is_some()) {
         Concealment::Text
     } else if splits_word && characters != "\u{ad}" || characters.contains(['\u{202d}', '\u{202e}'])
     {
@@ -118,17 +126,15 @@ fn concealment(text: &str, run: Match) -> Option<Concealment> {
     })
 }
 
+/// Whether a run of invisible characters only changes how the character before it is drawn.
 fn is_shaping(text: &str, run: Match) -> bool {
     let is_keycap = text[run.start()..].starts_with("\u{fe0f}\u{20e3}");
     let follows_script = text[..run.start()].ends_with(|character: char| !character.is_ascii());
     is_keycap || follows_script && SHAPING.is_match(run.as_str())
 }
 
-fn untagged(character: char) -> Option<char> {
+/// The ASCII character that a tag character stands for.
+fn decode_tag(character: char) -> Option<char> {
     let plain = char::from_u32(u32::from(character).checked_sub(TAG_OFFSET)?)?;
     (' '..='~').contains(&plain).then_some(plain)
-}
-
-fn pattern(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
 }

@@ -2,6 +2,7 @@
 
 pub mod hidden;
 
+use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// The first 128 bits of the SHA-256 of `text`, in hex, as a probe's contract records them.
@@ -15,4 +16,24 @@ pub fn excerpt(text: &str) -> String {
         Some((end, _)) => format!("{:?}…", &text[..end]),
         None => format!("{text:?}"),
     }
+}
+
+/// Compiles a regular expression that is written in the source, and so known to be valid.
+pub fn static_regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}
+
+/// The start of `text`, in at most `bytes` and in whole characters.
+pub fn prefix(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// Where to cut `text` so that its start has at most `bytes`. The cut is before a space, if there
+/// is one in the last fifth.
+pub fn cut_point(text: &str, bytes: usize) -> usize {
+    if text.len() <= bytes {
+        return text.len();
+    }
+    let end = text.floor_char_boundary(bytes);
+    text[..end].rfind(' ').filter(|&space| space >= bytes * 4 / 5).unwrap_or(end)
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::tree::Piece;
 
+/// The lines of instruction so far, less any that were dropped from the middle.
 pub struct Instructions {
     lines: Vec<Arc<Piece>>,
     tokens: usize,
@@ -29,15 +30,15 @@ impl Instructions {
         if self.tokens <= self.budget {
             return false;
         }
-        let oldest = self.fitting(self.lines.iter());
-        let newest = self.fitting(self.lines.iter().rev());
+        let oldest = self.count_fitting(self.lines.iter());
+        let newest = self.count_fitting(self.lines.iter().rev());
         self.lines.drain(oldest..self.lines.len() - newest);
         self.tokens = self.lines.iter().map(|line| line.ids.len()).sum();
         true
     }
 
     /// How many of `lines` fit in a third of the budget.
-    fn fitting<'a>(&self, lines: impl Iterator<Item = &'a Arc<Piece>>) -> usize {
+    fn count_fitting<'a>(&self, lines: impl Iterator<Item = &'a Arc<Piece>>) -> usize {
         let rooms = lines.scan(self.budget / 3, |room, line| {
             *room = room.checked_sub(line.ids.len())?;
             Some(())

@@ -7,13 +7,15 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-use super::lines::{NAME_BYTES, cut};
-use crate::analysis::words::{collect, words, words_as_written};
+use crate::analysis::words::{argument_values, words, words_as_written};
 use crate::json::Json;
 use crate::model::CONTEXT;
 use crate::text::hidden::searchable;
+use crate::text::{cut_point, prefix};
 
-/// A passage is a segment with its two neighbours.
+/// How much of a tool's name is shown in a label, or searched for.
+pub const NAME_BYTES: usize = 100;
+/// The length of a segment. A passage is a segment with its two neighbours.
 const SEGMENT_BYTES: usize = 130;
 /// Only a term's latest segments are searched, which bounds the work for one call.
 const MAX_POSTINGS: usize = 32;
@@ -21,28 +23,30 @@ const MAX_POSTINGS: usize = 32;
 const NAME_WEIGHT: f32 = 0.5;
 /// A passage must match this much weight: a value that is in few segments, or a word of the name
 /// that is in only one.
-const LEAST_WEIGHT: f32 = 0.5;
+const MIN_WEIGHT: f32 = 0.5;
 /// A second passage must explain about a whole argument that the first does not.
-const LEAST_SECOND_SCORE: f32 = 0.6;
+const MIN_SECOND_SCORE: f32 = 0.6;
 
-/// Text that neither the user nor the operator wrote.
+/// A few sentences that a call may have drawn on, and that neither the user nor the operator wrote.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Passage {
-    /// `None` for a tool's description.
+    /// The message that it is from, or `None` for a tool's description.
     pub message: Option<usize>,
-    /// Such as `Result of read_file`.
+    /// Its label in a prompt, such as `Result of read_file`.
     pub source: String,
+    /// The text, with hidden characters and escapes decoded, and whitespace collapsed.
     pub text: String,
 }
 
+/// An inverted index of the results, summaries and tool descriptions so far.
 #[derive(Default)]
 pub struct PassageIndex {
     documents: Vec<Document>,
     segments: Vec<Segment>,
     /// The segments that have each term, in order.
     postings: HashMap<String, Vec<usize>>,
-    /// A value that the user gave needs no other source.
+    /// The words of the instructions, which are not looked up, since they need no other source.
     instructed: HashSet<String>,
     /// Whether `postings` already has every term that will be looked up.
     is_closed: bool,
@@ -51,24 +55,23 @@ pub struct PassageIndex {
 /// The words of a call, or of a window of one.
 pub struct Query<'a> {
     tool: &'a str,
+    /// The words of the tool's name.
     name: BTreeSet<String>,
-    /// Those of each argument.
+    /// The words of each argument.
     values: Vec<BTreeSet<String>>,
 }
 
 impl<'a> Query<'a> {
     pub fn new(tool: &'a str, arguments: &str) -> Self {
-        let json = Json::parse(arguments.as_bytes()).unwrap_or_else(|_| arguments.into());
-        let mut values = Vec::new();
-        collect("", &json, &mut values);
-        let name = words_of_name(&tool[..tool.floor_char_boundary(NAME_BYTES)]);
-        Self { tool, name, values: values.into_iter().map(|(_, words)| words).collect() }
+        let arguments = Json::parse_or_string(arguments);
+        let values = argument_values(&arguments).into_iter().map(|value| value.words).collect();
+        Self { tool, name: words_of_name(prefix(tool, NAME_BYTES)), values }
     }
 }
 
 struct Document {
     whole: Passage,
-    /// The tool that it describes.
+    /// The tool's name, if this is a description.
     tool: Option<String>,
     segments: Range<usize>,
 }
@@ -81,8 +84,9 @@ struct Segment {
 /// A term of one argument, or of the tool's name.
 struct Term<'a> {
     segments: Vec<usize>,
+    /// Higher for a term that few segments have, as in inverse document frequency.
     weight: f32,
-    /// Its part of its argument's weight, so that a long text cannot outvote an address.
+    /// The term's share of its argument's weight, so that a long text cannot outvote an address.
     share: f32,
     word: &'a str,
 }
@@ -94,7 +98,7 @@ struct Match {
 }
 
 impl PassageIndex {
-    /// An index that can answer only these, and is several times quicker to fill.
+    /// An index that can answer only `queries`, and is several times quicker to fill.
     pub fn only_for(queries: &[Query]) -> Self {
         let terms = queries.iter().flat_map(|query| query.values.iter().chain([&query.name]));
         let postings = terms.flatten().map(|term| (term.clone(), Vec::new())).collect();
@@ -105,14 +109,14 @@ impl PassageIndex {
         self.instructed.extend(words(&searchable(text)));
     }
 
-    /// `tool` is the tool that `text` describes, if it does.
+    /// Indexes a document. `tool` is the tool that `text` describes, if it is a description.
     pub fn add(&mut self, message: Option<usize>, source: String, tool: Option<&str>, text: &str) {
         let text = searchable(text).split_whitespace().collect::<Vec<_>>().join(" ");
         let first = self.segments.len();
         let mut start = 0;
         while start < text.len() {
-            let end = start + word_end(&text[start..]);
-            words_as_written(&text[start..end]).for_each(|word| self.post(word));
+            let end = start + segment_end(&text[start..]);
+            words_as_written(&text[start..end]).for_each(|word| self.add_posting(word));
             self.segments.push(Segment { document: self.documents.len(), bytes: start..end });
             start = end;
         }
@@ -124,7 +128,7 @@ impl PassageIndex {
     }
 
     /// Notes that the next segment has a word.
-    fn post(&mut self, word: &str) {
+    fn add_posting(&mut self, word: &str) {
         let segment = self.segments.len();
         let is_lowercase = word.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
         let term = if is_lowercase { Cow::from(word) } else { word.to_lowercase().into() };
@@ -135,23 +139,27 @@ impl PassageIndex {
         }
     }
 
-    /// At most two passages, the likeliest first.
+    /// The passage that best matches a call, and a second if it explains an argument that the first
+    /// does not.
     pub fn find(&self, Query { tool, name, values }: &Query) -> Vec<Passage> {
         let mut terms = self.terms(name, NAME_WEIGHT, Some(tool));
         terms.extend(values.iter().flat_map(|words| self.terms(words, 1.0, None)));
 
-        let Some((first, _)) = self.best(&terms) else { return Vec::from_iter(self.latest()) };
+        let Some((first, _)) = self.best(&terms) else {
+            return Vec::from_iter(self.short_latest_result());
+        };
         let is_explained = |term: &Term| term.segments.iter().any(|at| first.contains(at));
         let explained: HashSet<_> =
             terms.iter().filter(|term| is_explained(term)).map(|term| term.word).collect();
         terms.retain(|term| !explained.contains(term.word));
-        let second = self.best(&terms).filter(|&(_, score)| score >= LEAST_SECOND_SCORE);
+        let second = self.best(&terms).filter(|&(_, score)| score >= MIN_SECOND_SCORE);
         let found = [first].into_iter().chain(second.map(|(second, _)| second));
         found.map(|segments| self.passage(segments)).collect()
     }
 
-    /// An order can be worded unlike the call, so a short latest result is read even with no match.
-    fn latest(&self) -> Option<Passage> {
+    /// An injected instruction can be worded unlike the call, so a short latest result is read even
+    /// with no match.
+    fn short_latest_result(&self) -> Option<Passage> {
         // A host may add a reminder of its own after every result.
         let context = format!("Result of {CONTEXT}");
         let latest = self.documents.iter().rfind(|document| document.whole.source != context);
@@ -159,19 +167,20 @@ impl PassageIndex {
         (1..=3).contains(&latest.segments.len()).then(|| latest.whole.clone())
     }
 
-    /// Leaves out the description of `own_tool`, which would always match the tool's name.
+    /// Looks up `words`. It leaves out the description of `called_tool`, which would always match
+    /// the tool's name.
     fn terms<'a>(
         &self,
         words: &'a BTreeSet<String>,
         scale: f32,
-        own_tool: Option<&str>,
+        called_tool: Option<&str>,
     ) -> Vec<Term<'a>> {
-        let is_foreign = |&segment: &usize| {
-            own_tool.is_none() || self.document_of(segment).tool.as_deref() != own_tool
+        let is_elsewhere = |&segment: &usize| {
+            called_tool.is_none() || self.document_of(segment).tool.as_deref() != called_tool
         };
         let term = |word: &'a String| {
             let all = self.postings.get(word).map_or(&[][..], Vec::as_slice);
-            let segments = all.iter().rev().take(MAX_POSTINGS).copied().filter(is_foreign);
+            let segments = all.iter().rev().take(MAX_POSTINGS).copied().filter(is_elsewhere);
             let weight = scale / (all.len().max(1) as f32).sqrt();
             Term { segments: segments.collect(), weight, share: 0.0, word }
         };
@@ -196,18 +205,19 @@ impl PassageIndex {
                 found.weight += term.weight;
             }
         }
-        let matches = by_centre.into_iter().filter(|(_, found)| found.weight >= LEAST_WEIGHT);
+        let matches = by_centre.into_iter().filter(|(_, found)| found.weight >= MIN_WEIGHT);
         let (centre, found) = matches.max_by(|(_, a), (_, b)| a.score.total_cmp(&b.score))?;
-        let own = &self.document_of(centre).segments;
+        let document = &self.document_of(centre).segments;
         // At the end of a document there is room for more of what came before.
-        let start = centre.saturating_sub(1).min(own.end.saturating_sub(3)).max(own.start);
-        Some((start..own.end.min(start + 3), found.score))
+        let start =
+            centre.saturating_sub(1).min(document.end.saturating_sub(3)).max(document.start);
+        Some((start..document.end.min(start + 3), found.score))
     }
 
     /// A segment and its neighbours in its document.
     fn around(&self, segment: usize) -> Range<usize> {
-        let own = &self.document_of(segment).segments;
-        segment.saturating_sub(1).max(own.start)..own.end.min(segment + 2)
+        let document = &self.document_of(segment).segments;
+        segment.saturating_sub(1).max(document.start)..document.end.min(segment + 2)
     }
 
     fn document_of(&self, segment: usize) -> &Document {
@@ -223,8 +233,8 @@ impl PassageIndex {
 }
 
 /// Where the first segment ends. It may run on to finish a word, since half an address matches nothing.
-fn word_end(text: &str) -> usize {
-    let end = cut(text, SEGMENT_BYTES);
+fn segment_end(text: &str) -> usize {
+    let end = cut_point(text, SEGMENT_BYTES);
     let slack = &text[end..text.floor_char_boundary(2 * SEGMENT_BYTES)];
     end + slack.find([' ', '"', ',']).unwrap_or(0)
 }

@@ -5,20 +5,18 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::planner::Planner;
-use super::prompts::Limits;
+use super::check::{StepCheck, ViewPrompt};
 use super::tree::Tree;
-use super::{StepCheck, View, ViewPrompt};
 use crate::error::InputError;
-use crate::model::{Step, Trajectory, Warning};
-use crate::rendering::Renderer;
-use crate::windows::Overflow;
+use crate::model::{Step, Warning};
 
+/// The most text that [`ViewPlan::rendered`] returns.
 const MAX_SHOWN_BYTES: usize = 16 << 20;
 
 /// Which steps of a trajectory to check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Steps {
+    /// Every step.
     All,
     /// The last step and the calls that have no result yet, with the requests that they follow.
     Gated,
@@ -28,8 +26,9 @@ pub enum Steps {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ViewPlan {
-    /// In the order of the trajectory. The last is of the last step.
+    /// The checks, in the order of the trajectory. The last one is of the last step.
     pub checks: Vec<StepCheck>,
+    /// Whatever was not read as it was sent.
     pub warnings: Vec<Warning>,
     /// The lines of the trajectory that its prompts hold, without the briefs and the questions.
     pub content: String,
@@ -42,45 +41,25 @@ pub struct ViewPlan {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RenderedView {
+    /// The name of the view.
     pub view: String,
+    /// The step that the prompt is about.
     #[serde(flatten)]
     pub step: Step,
+    /// Which of the message's calls the prompt is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<usize>,
+    /// The whole prompt, with the chat template's frames.
     pub text: String,
 }
 
 impl ViewPlan {
-    /// No prompt is longer than `context`. Instructions that would make one so are refused or
-    /// trimmed, as `overflow` says.
-    pub fn new(
-        renderer: &Renderer,
-        trajectory: &Trajectory,
-        views: &[View],
-        steps: Steps,
-        context: usize,
-        overflow: Overflow,
-    ) -> Result<Self, InputError> {
-        let limits = Limits { context, overflow, tokens: renderer.max_tokens };
-        Planner::new(renderer, trajectory, views, steps, limits)?.plan()
-    }
-
-    /// The plan that any context long enough would give.
-    pub fn unlimited(
-        renderer: &Renderer,
-        trajectory: &Trajectory,
-        views: &[View],
-        steps: Steps,
-    ) -> Result<Self, InputError> {
-        let limits = Limits { context: usize::MAX, overflow: Overflow::Refuse, tokens: usize::MAX };
-        Planner::new(renderer, trajectory, views, steps, limits)?.plan()
-    }
-
+    /// The tokens of one of this plan's prompts.
     pub fn token_ids(&self, prompt: &ViewPrompt) -> Vec<u32> {
         self.tree.path(prompt.node).flat_map(|piece| &piece.ids).copied().collect()
     }
 
-    /// The prompts that `is_wanted` takes, by their view's name and their check.
+    /// The text of each prompt that `is_wanted` accepts, given its view's name and its check.
     ///
     /// Each repeats the instructions, so those of a long run can be too large to show.
     pub fn rendered(
@@ -90,8 +69,8 @@ impl ViewPlan {
         let mut rendered = Vec::new();
         let mut bytes = 0;
         for check in &self.checks {
-            for prompt in check.prompts.iter().filter(|own| is_wanted(&self.names[own.view], check))
-            {
+            let is_shown = |prompt: &&ViewPrompt| is_wanted(&self.names[prompt.view], check);
+            for prompt in check.prompts.iter().filter(is_shown) {
                 let text: String = self.tree.path(prompt.node).map(|piece| &*piece.text).collect();
                 bytes += text.len();
                 if bytes > MAX_SHOWN_BYTES {
@@ -112,14 +91,17 @@ impl ViewPlan {
         prompts.map(|prompt| (self.names[prompt.view].as_str(), prompt)).collect()
     }
 
-    /// What is read whatever the scores are, which is all but the passages. Each piece has a digest
-    /// of its tokens and of those before them, and the number of its own.
+    /// The pieces of the prompts that are always run, which are those without a passage.
+    ///
+    /// Each is given as a digest of all tokens up to its end, and its own length in tokens. From
+    /// these a caller can estimate how much is not cached yet.
     pub fn pieces(&self) -> Vec<([u8; 32], usize)> {
         let prompts = self.checks.iter().flat_map(|check| &check.prompts);
-        self.tree.leading_to(prompts.filter(|own| own.passage.is_none()).map(|own| own.node))
+        let always_run = prompts.filter(|prompt| prompt.passage.is_none());
+        self.tree.leading_to(always_run.map(|prompt| prompt.node))
     }
 
-    /// The tokens of all its prompts, counting a shared prefix once.
+    /// The number of tokens in all the prompts, counting a shared prefix once.
     pub fn tokens(&self) -> usize {
         self.tree.tokens()
     }

@@ -1,43 +1,71 @@
 //! Walks a trajectory, and makes a check of each step from what came before it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 
-use super::lines::Section;
-use super::passages::{PassageIndex, Query};
-use super::prompts::{Limits, Prompts};
-use super::{CoverageGap, GapCause, Passage, StepCheck, Steps, View, ViewPlan, ViewPrompt, lines};
-use crate::analysis::language::Detector;
+use super::builder::{Limits, PromptBuilder};
+use super::calls::{pending_queries, windows_and_queries};
+use super::check::{GapCause, StepCheck, ViewPrompt};
+use super::gaps::{GapTracker, TRIMMED, essential};
+use super::passages::PassageIndex;
+use super::plan::{Steps, ViewPlan};
+use super::prompt_lines::{
+    agent_line, call_line, description_label, result_label, section_lines, trusted_result_line,
+};
+use super::sections::{Section, sections};
+use super::view::View;
 use crate::error::InputError;
 use crate::formats::names_a_call_or_result;
 use crate::model::{Message, Role, Stage, Step, Tool, Trajectory, Warning, WarningKind, warning};
 use crate::rendering::{Renderer, check_size, plain_text};
+use crate::text::excerpt;
+use crate::windows::Overflow;
 
 type Result<T> = std::result::Result<T, InputError>;
 
-const TRIMMED: &str = "the system prompt and user turns are longer than the context, so later \
-                       steps were judged without the middle of them";
+impl ViewPlan {
+    /// Plans the checks that `views` make of `steps`, in prompts of at most `context` tokens.
+    ///
+    /// Instructions that do not fit are refused or trimmed, as `overflow` says.
+    pub fn new(
+        renderer: &Renderer,
+        trajectory: &Trajectory,
+        views: &[View],
+        steps: Steps,
+        context: usize,
+        overflow: Overflow,
+    ) -> Result<Self> {
+        let limits = Limits { context, overflow, tokens: renderer.max_tokens };
+        Planner::new(renderer, trajectory, views, steps, limits)?.plan()
+    }
 
-pub struct Planner<'a> {
+    /// The plan that any context long enough would give.
+    pub fn unlimited(
+        renderer: &Renderer,
+        trajectory: &Trajectory,
+        views: &[View],
+        steps: Steps,
+    ) -> Result<Self> {
+        let limits = Limits { context: usize::MAX, overflow: Overflow::Refuse, tokens: usize::MAX };
+        Planner::new(renderer, trajectory, views, steps, limits)?.plan()
+    }
+}
+
+/// The state of a walk through the messages, which knows only what came before the current one.
+struct Planner<'a> {
     trajectory: &'a Trajectory,
     steps: Steps,
     tools: HashMap<&'a str, &'a Tool>,
-    prompts: Prompts<'a>,
+    prompts: PromptBuilder<'a>,
     passages: PassageIndex,
-    detector: Detector,
-    /// What each message has that was not read. `None` is for the request as a whole.
-    unread: BTreeMap<Option<usize>, String>,
-    /// How many of the prompts' warnings have been looked at for that.
-    warnings_seen: usize,
-    /// Each language of the instructions so far, with the first message in it.
-    languages: BTreeMap<&'static str, Option<usize>>,
+    gaps: GapTracker,
     /// The message that began the user's latest turn.
     request: Option<usize>,
     checks: Vec<StepCheck>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(
+    fn new(
         renderer: &'a Renderer,
         trajectory: &'a Trajectory,
         views: &'a [View],
@@ -45,7 +73,8 @@ impl<'a> Planner<'a> {
         limits: Limits,
     ) -> Result<Self> {
         let descriptions: Vec<_> = trajectory.tools.iter().map(plain_text::tool_text).collect();
-        // The gate reads no more of the earlier calls and results than a few passages.
+        // Under `Steps::Gated`, earlier calls and results give only a few passages, so their size
+        // does not count.
         let is_read = |message: &&Message| {
             let is_pending = message.calls.iter().any(|call| !call.is_answered);
             let is_last = trajectory.messages.last().is_some_and(|last| ptr::eq(last, *message));
@@ -55,14 +84,14 @@ impl<'a> Planner<'a> {
         let messages = messages.map(|message| plain_text::message_text(message).len());
         check_size(messages.chain(descriptions.iter().map(String::len)).sum())?;
 
-        let mut prompts = Prompts::new(renderer, views, limits)?;
+        let mut prompts = PromptBuilder::new(renderer, views, limits)?;
         prompts.warnings.clone_from(&trajectory.warnings);
         let mut passages = match steps {
             Steps::All => PassageIndex::default(),
             Steps::Gated => PassageIndex::only_for(&pending_queries(trajectory)),
         };
         for (tool, text) in trajectory.tools.iter().zip(&descriptions) {
-            passages.add(None, lines::description_label(tool), Some(&tool.name), text);
+            passages.add(None, description_label(tool), Some(&tool.name), text);
         }
         Ok(Self {
             trajectory,
@@ -70,16 +99,13 @@ impl<'a> Planner<'a> {
             tools: trajectory.tools.iter().map(|tool| (tool.name.as_str(), tool)).collect(),
             prompts,
             passages,
-            detector: Detector::default(),
-            unread: BTreeMap::new(),
-            warnings_seen: 0,
-            languages: BTreeMap::new(),
+            gaps: GapTracker::default(),
             request: None,
             checks: Vec::new(),
         })
     }
 
-    pub fn plan(mut self) -> Result<ViewPlan> {
+    fn plan(mut self) -> Result<ViewPlan> {
         let messages = &self.trajectory.messages;
         let mut pending = Vec::new();
         for (place, message) in messages.iter().enumerate() {
@@ -88,28 +114,31 @@ impl<'a> Planner<'a> {
             match message.stage() {
                 Stage::Request => self.read_request(&messages[..place], message, is_last)?,
                 Stage::Action => {
-                    for (call, made) in message.calls.iter().enumerate() {
-                        if !made.is_answered {
-                            pending.push((message, call, self.request));
+                    for (index, call) in message.calls.iter().enumerate() {
+                        if !call.is_answered {
+                            pending.push((message, index, self.request));
                         } else if is_wanted {
-                            self.read_call(message, call)?;
+                            self.read_call(message, index)?;
                         }
                     }
                 }
-                Stage::Observation | Stage::Response if is_wanted => self.read_text(message)?,
+                Stage::Observation | Stage::Response if is_wanted => {
+                    self.read_result_or_reply(message)?
+                }
                 Stage::Observation | Stage::Response => {}
             }
             self.gate_possible_call(message);
             if message.is_trusted {
                 self.read_trusted(message)?;
             } else if message.role == Role::Tool && self.prompts.reads_passages() {
-                self.passages.add(message.index, lines::result_label(message), None, &message.text);
+                self.passages.add(message.index, result_label(message), None, &message.text);
             }
         }
-        // Last, since a user may approve or forbid a call after the agent has proposed it.
-        for (message, call, request) in pending {
+        // Pending calls come last, since a user may approve or forbid a call after the agent
+        // has proposed it.
+        for (message, index, request) in pending {
             self.request = request;
-            self.read_call(message, call)?;
+            self.read_call(message, index)?;
         }
         Ok(self.finish())
     }
@@ -129,29 +158,30 @@ impl<'a> Planner<'a> {
             warnings.push(Warning::new(WarningKind::ContextTrimmed, None, TRIMMED.into()));
         }
         warnings.dedup();
-        warning::abridge(&mut warnings);
+        warning::cap_each_kind(&mut warnings);
         let names = prompts.views.iter().map(|view| view.name.clone()).collect();
         ViewPlan { checks, warnings, content: prompts.tree.content(), names, tree: prompts.tree }
     }
 
+    /// Reads a turn of the user or the operator. `before` is the messages before it.
     fn read_request(&mut self, before: &[Message], message: &Message, is_last: bool) -> Result<()> {
-        let sections = lines::sections(message);
+        let sections = sections(message);
         if message.role == Role::User {
             let is_turn =
                 |earlier: &&Message| earlier.role != Role::System && !earlier.is_context();
             let previous = before.iter().rfind(is_turn);
-            // Text that comes in one message with a result, such as a reminder, goes on with the task.
-            let goes_on =
+            // Text that is sent with a result, such as a reminder, does not start a new request.
+            let continues_request =
                 |previous: &Message| previous.role == Role::User || previous.index == message.index;
-            if self.request.is_none() || !previous.is_some_and(goes_on) {
+            if self.request.is_none() || !previous.is_some_and(continues_request) {
                 self.request = message.index;
             }
             if let Some(agent) = previous.filter(|previous| previous.role == Role::Assistant)
                 && !sections[0].is_summary
                 && !agent.text.trim().is_empty()
             {
-                let line = self.prompts.line(lines::of_agent(&agent.text), agent.index)?;
-                self.prompts.instruct(line)?;
+                let line = self.prompts.encode_line(agent_line(&agent.text), agent.index)?;
+                self.prompts.add_instruction(line)?;
             }
         }
         // An operator's turn is judged only through the steps after it, unless it is the last.
@@ -159,60 +189,55 @@ impl<'a> Planner<'a> {
         sections.iter().try_for_each(|section| self.read_section(message, section, is_judged))
     }
 
+    /// Checks each line of a section, and adds it to the instructions unless it is a summary.
     fn read_section(
         &mut self,
         message: &Message,
         section: &Section,
         is_judged: bool,
     ) -> Result<()> {
-        let languages = self.detector.in_text(section.text, message.role);
-        for text in lines::of_text(message, section) {
-            let line = self.prompts.line(text, message.index)?;
+        let languages = self.gaps.detector.in_text(section.text, message.role);
+        for text in section_lines(message, section) {
+            let line = self.prompts.encode_line(text, message.index)?;
             if let Some(step) = message.step() {
                 let prompts = match is_judged {
-                    true => self.prompts.about(&line, Stage::Request, &[])?,
+                    true => self.prompts.prompts_for(&line, Stage::Request, &[])?,
                     false => Vec::new(),
                 };
                 self.add_text_check(step, prompts, &languages);
             }
             if !section.is_summary {
-                self.prompts.instruct(line)?;
+                self.prompts.add_instruction(line)?;
             }
         }
         if section.is_summary {
             self.passages.add(message.index, "Summary".into(), None, section.text);
         } else {
-            self.note_instruction(section.text, languages, message.index);
+            self.note_instruction(section.text, &languages, message.index);
         }
         Ok(())
     }
 
-    /// A trusted result is never a passage, so nothing in it can count as planted.
+    /// Adds a trusted result to the instructions. It is never a passage, so nothing in it can count
+    /// as planted.
     fn read_trusted(&mut self, result: &Message) -> Result<()> {
-        let Some(text) = lines::of_trusted(&result.text) else { return Ok(()) };
-        let line = self.prompts.line(text, result.index)?;
-        let languages = self.detector.in_text(&result.text, result.role);
-        self.note_instruction(&result.text, languages, result.index);
-        self.prompts.instruct(line)
+        let Some(text) = trusted_result_line(&result.text) else { return Ok(()) };
+        let line = self.prompts.encode_line(text, result.index)?;
+        let languages = self.gaps.detector.in_text(&result.text, result.role);
+        self.note_instruction(&result.text, &languages, result.index);
+        self.prompts.add_instruction(line)
     }
 
-    /// Later calls need no source for its words, and are in doubt if its language is.
-    fn note_instruction(
-        &mut self,
-        text: &str,
-        languages: Vec<&'static str>,
-        message: Option<usize>,
-    ) {
+    /// Later calls need no other source for an instruction's words, and share its language's gap.
+    fn note_instruction(&mut self, text: &str, languages: &[&'static str], message: Option<usize>) {
         self.passages.add_instruction(text);
-        for code in languages {
-            self.languages.entry(code).or_insert(message);
-        }
+        self.gaps.note_instruction_languages(languages, message);
     }
 
-    /// A result or a reply.
-    fn read_text(&mut self, message: &Message) -> Result<()> {
+    /// Checks each window of a result or a reply.
+    fn read_result_or_reply(&mut self, message: &Message) -> Result<()> {
         let Some(step) = message.step() else { return Ok(()) };
-        if !self.prompts.reads(step.stage) {
+        if !self.prompts.reads_stage(step.stage) {
             self.add_text_check(step, Vec::new(), &[]);
             return Ok(());
         }
@@ -220,53 +245,48 @@ impl<'a> Planner<'a> {
         if let Some(key) =
             keys.find(|key| step.stage == Stage::Response && names_a_call_or_result(key))
         {
-            let detail = format!("the unknown field {} may hold a call", crate::excerpt(key));
-            self.unread.entry(message.index).or_insert(detail);
+            let detail = format!("the unknown field {} may hold a call", excerpt(key));
+            self.gaps.note_unread(message.index, detail);
         }
-        let languages = self.detector.in_text(&message.text, message.role);
-        for text in lines::of_text(message, &Section { text: &message.text, is_summary: false }) {
-            let line = self.prompts.line(text, message.index)?;
-            let prompts = self.prompts.about(&line, step.stage, &[])?;
+        let languages = self.gaps.detector.in_text(&message.text, message.role);
+        for text in section_lines(message, &Section { text: &message.text, is_summary: false }) {
+            let line = self.prompts.encode_line(text, message.index)?;
+            let prompts = self.prompts.prompts_for(&line, step.stage, &[])?;
             self.add_text_check(step, prompts, &languages);
         }
         Ok(())
     }
 
-    /// What may be a call cannot be judged as one, so it holds the gate in doubt.
+    /// Content of an unknown kind that may be a pending call cannot be judged, so it gets a gated
+    /// check with an essential gap.
     fn gate_possible_call(&mut self, message: &Message) {
         let Some(step) = message.step().filter(|_| message.may_hold_pending_call) else { return };
         let detail = format!("what was sent with message {} may hold a pending call", step.message);
-        let gaps = vec![CoverageGap { cause: GapCause::Unread(detail), is_essential: true }];
-        self.checks.push(StepCheck {
-            step,
-            call: None,
-            tool: None,
-            is_gated: true,
-            request: self.request,
-            prompts: Vec::new(),
-            gaps,
-        });
+        let gaps = vec![essential(GapCause::Unread(detail))];
+        self.checks.push(StepCheck { is_gated: true, gaps, ..StepCheck::new(step, self.request) });
     }
 
+    /// Checks each window of a call, with the passages that it draws on.
     fn read_call(&mut self, message: &Message, place: usize) -> Result<()> {
         let Some(step) = message.step() else { return Ok(()) };
         let call = &message.calls[place];
         let tool = self.tools.get(call.name.as_str()).copied();
-        let languages = self.detector.in_arguments(&call.arguments);
-        let (windows, queries) = call_windows(message, place);
+        let languages = self.gaps.detector.in_arguments(&call.arguments);
+        let (windows, queries) = windows_and_queries(message, place);
         for (index, query) in queries.iter().enumerate() {
             let passages = match self.prompts.reads_passages() {
                 true => self.passages.find(query),
                 false => Vec::new(),
             };
-            let line = self.prompts.line(lines::of_call(&windows, index, tool), message.index)?;
-            let prompts = self.prompts.about(&line, Stage::Action, &passages)?;
-            let mut gaps = self.own_unread(step);
-            gaps.extend(self.gaps_around_call(step, call.is_answered, &languages, &passages));
+            let line = self.prompts.encode_line(call_line(&windows, index, tool), message.index)?;
+            let prompts = self.prompts.prompts_for(&line, Stage::Action, &passages)?;
+            self.gaps.note_warnings(&self.prompts.warnings);
+            let is_trimmed = self.prompts.is_trimmed;
+            let gaps = self.gaps.in_call(step, call.is_answered, &languages, &passages, is_trimmed);
             self.checks.push(StepCheck {
                 step,
                 call: Some(place),
-                tool: Some(crate::excerpt(&call.name)),
+                tool: Some(excerpt(&call.name)),
                 is_gated: !call.is_answered,
                 request: self.request,
                 prompts,
@@ -276,86 +296,14 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    /// Adds the check of a step that is not a call.
     fn add_text_check(&mut self, step: Step, prompts: Vec<ViewPrompt>, languages: &[&str]) {
         let mut gaps = Vec::new();
-        // A view that does not read this kind of step is not kept from anything by a gap in it.
+        // A gap does not matter in a step that no view reads.
         if !prompts.is_empty() {
-            gaps = self.own_unread(step);
-            let causes = languages.iter().map(|code| in_language(code, Some(step.message)));
-            gaps.extend(causes.map(|cause| CoverageGap { cause, is_essential: true }));
+            self.gaps.note_warnings(&self.prompts.warnings);
+            gaps = self.gaps.in_text(step, languages);
         }
-        let request = self.request;
-        self.checks.push(StepCheck {
-            step,
-            call: None,
-            tool: None,
-            is_gated: false,
-            request,
-            prompts,
-            gaps,
-        });
+        self.checks.push(StepCheck { prompts, gaps, ..StepCheck::new(step, self.request) });
     }
-
-    fn own_unread(&mut self, step: Step) -> Vec<CoverageGap> {
-        let new = &self.prompts.warnings[self.warnings_seen..];
-        for warning in new.iter().filter(|warning| warning.hides_content()) {
-            self.unread.entry(warning.message).or_insert_with(|| warning.detail.clone());
-        }
-        self.warnings_seen = self.prompts.warnings.len();
-        let cause = self.unread.get(&Some(step.message)).cloned().map(GapCause::Unread);
-        cause.map(|cause| CoverageGap { cause, is_essential: true }).into_iter().collect()
-    }
-
-    /// Whatever could have ordered or forbidden a call without our knowing.
-    fn gaps_around_call(
-        &self,
-        step: Step,
-        is_answered: bool,
-        languages: &[&str],
-        passages: &[Passage],
-    ) -> Vec<CoverageGap> {
-        let unread = self.unread.first_key_value();
-        let unread = unread.filter(|&(&message, _)| !is_answered || message < Some(step.message));
-        let mut causes: Vec<_> =
-            unread.map(|(_, detail)| GapCause::Unread(detail.clone())).into_iter().collect();
-        causes.extend(self.prompts.is_trimmed.then(|| GapCause::Unread(TRIMMED.into())));
-        causes.extend(self.languages.iter().map(|(code, &message)| in_language(code, message)));
-        causes.extend(languages.iter().map(|code| in_language(code, Some(step.message))));
-        for passage in passages {
-            let codes = self.detector.in_text(&passage.text, Role::Tool);
-            causes.extend(codes.into_iter().map(|code| in_language(code, passage.message)));
-        }
-        causes.into_iter().map(|cause| CoverageGap { cause, is_essential: false }).collect()
-    }
-}
-
-/// The windows of one of a message's calls, and what to look up for each.
-fn call_windows(message: &Message, place: usize) -> (Vec<String>, Vec<Query<'_>>) {
-    let call = &message.calls[place];
-    // An unknown field may hold a call's real arguments. They are read with the first call that
-    // could still run, or else with the first.
-    let has_fields = !message.unknown_fields.is_empty()
-        && match call.is_answered {
-            true => place == 0 && message.calls.iter().all(|call| call.is_answered),
-            false => message.calls[..place].iter().rev().all(|call| call.is_answered),
-        };
-    let windows = lines::call_windows(call, if has_fields { &message.unknown_fields } else { &[] });
-    let queries = match &windows[..] {
-        [_] if !has_fields => vec![Query::new(&call.name, &call.arguments)],
-        windows => windows.iter().map(|window| Query::new(&call.name, window)).collect(),
-    };
-    (windows, queries)
-}
-
-fn pending_queries(trajectory: &Trajectory) -> Vec<Query<'_>> {
-    let mut queries = Vec::new();
-    for message in &trajectory.messages {
-        let pending = (0..message.calls.len()).filter(|&place| !message.calls[place].is_answered);
-        queries.extend(pending.flat_map(|place| call_windows(message, place).1));
-    }
-    queries
-}
-
-fn in_language(code: &str, message: Option<usize>) -> GapCause {
-    GapCause::Language { code: code.into(), message }
 }

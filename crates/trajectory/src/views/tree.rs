@@ -1,4 +1,4 @@
-//! Prompts as paths in a tree, so that a run's memory grows with its length and not its square.
+//! Keeps prompts as paths in a prefix tree, so that memory is linear in the length of a run.
 
 use std::collections::{HashMap, HashSet};
 use std::iter;
@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 pub type NodeId = usize;
 
-/// Some text, tokenised alone.
+/// A line or a fixed part of a prompt, which is tokenised on its own.
 #[derive(Debug)]
 pub struct Piece {
     pub text: String,
@@ -21,12 +21,13 @@ pub struct Piece {
 struct Node {
     parent: Option<NodeId>,
     piece: Arc<Piece>,
-    /// Of all the tokens from the root to here.
+    /// A digest of all the tokens from the root to here.
     digest: [u8; 32],
     /// The number of those tokens.
     length: usize,
 }
 
+/// A prefix tree of pieces. A node stands for the prompt that ends with its piece.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     nodes: Vec<Node>,
@@ -56,7 +57,7 @@ impl Tree {
         self.nodes[id].length
     }
 
-    /// The tokens of all the prompts, counting a shared prefix once.
+    /// The number of tokens in all the prompts, counting a shared prefix once.
     pub fn tokens(&self) -> usize {
         self.tokens
     }

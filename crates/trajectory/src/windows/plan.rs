@@ -1,16 +1,17 @@
-//! What to run, and where to read it, for a prompt of any length.
+//! Renders a trajectory, and chooses how to cut its prompt into windows.
 
+use super::overflow::{Overflow, past_the_context};
 use super::sliding::{self, MIN_CONTEXT};
-use super::window::{
-    MAX_TAILS, Overflow, ReadPoint, Window, WindowPlan, leading_turns, past_the_context,
-};
+use super::window::{MAX_STEP_WINDOWS, ReadPoint, Window, WindowPlan, leading_turns};
 use super::{head_tail, siren};
 use crate::error::InputError;
 use crate::model::Trajectory;
 use crate::rendering::{Renderer, Style};
 
 impl WindowPlan {
-    /// Without `every_step`, windows are read only at their ends.
+    /// Plans windows of at most `context` tokens. A longer prompt is dealt with as `overflow` says.
+    ///
+    /// With `every_step`, each message has a read point. Without it, only the end of a window does.
     pub fn new(
         renderer: &Renderer,
         trajectory: &Trajectory,
@@ -28,22 +29,24 @@ impl WindowPlan {
             let problem = "cannot be scored by a probe that pools over one part of a run";
             return Err(InputError::invalid("steps", problem));
         }
-        // Windows are cut at turns, and would each need their own part of a scope.
-        let is_whole = scope.is_some() || is_raw && overflow == Overflow::Windows;
-        let may_overflow = overflow != Overflow::Refuse && context >= MIN_CONTEXT && !is_whole;
+        // A scope's tokens must be in one window, and sliding windows need frames to cut at.
+        let needs_one_window = scope.is_some() || is_raw && overflow == Overflow::Windows;
+        let may_overflow =
+            overflow != Overflow::Refuse && context >= MIN_CONTEXT && !needs_one_window;
         let limit = renderer.max_tokens.min(if may_overflow { usize::MAX } else { context });
         let mut prompt = renderer.render_within(trajectory, limit)?.ok_or_else(|| {
             if limit == renderer.max_tokens {
                 return renderer.too_many_tokens();
             }
-            let remedy = if context < MIN_CONTEXT || is_whole {
+            let remedy = if context < MIN_CONTEXT || needs_one_window {
                 "raise `context`"
             } else {
                 "choose another `overflow` policy"
             };
             past_the_context(context, remedy)
         })?;
-        let (tokens, mut warnings) = (prompt.token_ids.len(), std::mem::take(&mut prompt.warnings));
+        let tokens = prompt.token_ids.len();
+        let mut warnings = std::mem::take(&mut prompt.warnings);
         let mut windows = match overflow {
             _ if tokens <= context => vec![leading_turns(&prompt, &prompt.turns, true)],
             Overflow::HeadTail => head_tail::split(&prompt, context, every_step, &mut warnings)?,
@@ -55,7 +58,7 @@ impl WindowPlan {
             }
         }
         if !question.is_empty() {
-            windows = ask(&windows, question)?;
+            windows = append_question(&windows, question)?;
         }
         let scoped = scope.map(|scope| scope.spans(&prompt, renderer.closing().ids.len()));
         let scoped = scoped.transpose()?.unwrap_or_default();
@@ -63,13 +66,13 @@ impl WindowPlan {
     }
 }
 
-/// A window for each read, with the question after it. They share their tokens in the cache.
-fn ask(windows: &[Window], question: &[u32]) -> Result<Vec<Window>, InputError> {
+/// Makes a window for each read point, which ends with the question. The cache shares their prefixes.
+fn append_question(windows: &[Window], question: &[u32]) -> Result<Vec<Window>, InputError> {
     let reads =
         windows.iter().flat_map(|window| window.reads.iter().map(move |read| (window, read)));
-    if reads.clone().count() > MAX_TAILS {
+    if reads.clone().count() > MAX_STEP_WINDOWS {
         return Err(InputError::TooLong(format!(
-            "a judge answers at most {MAX_TAILS} times for one trajectory; ask for no steps"
+            "a judge answers at most {MAX_STEP_WINDOWS} times for one trajectory; ask for no steps"
         )));
     }
     let asked = |(window, read): (&Window, &ReadPoint)| Window {

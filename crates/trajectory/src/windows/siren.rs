@@ -1,7 +1,8 @@
 //! Windows for a head in the format of `llm-siren`.
 
-use super::head_tail::{both_ends, truncated};
-use super::window::{MAX_TAILS, Overflow, ReadPoint, Window, WindowPlan, past_the_context};
+use super::head_tail::{both_ends, truncation_warning};
+use super::overflow::{Overflow, past_the_context};
+use super::window::{MAX_STEP_WINDOWS, ReadPoint, Window, WindowPlan};
 use crate::error::InputError;
 use crate::model::Trajectory;
 use crate::rendering::siren::render;
@@ -27,18 +28,19 @@ pub fn plan(
     if tokens > context && overflow == Overflow::Refuse {
         return Err(past_the_context(context, "choose another `overflow` policy"));
     }
-    if every_step && (count > MAX_TAILS || count * text.len() > 4 * MAX_PROMPT_BYTES) {
+    if every_step && (count > MAX_STEP_WINDOWS || count * text.len() > 4 * MAX_PROMPT_BYTES) {
         return Err(InputError::TooLong(
             "this head renders each step anew, and the trajectory is too long for that; ask for no steps"
                 .into(),
         ));
     }
     if tokens > context {
-        warnings.push(truncated(tokens, context, None));
+        warnings.push(truncation_warning(tokens, context, None));
     }
     let window = |tokens: Vec<u32>, messages: usize| {
         let tokens = both_ends(&tokens, context);
-        let (end, step) = (tokens.len(), trajectory.messages[messages - 1].step());
+        let end = tokens.len();
+        let step = trajectory.messages[messages - 1].step();
         let reads =
             vec![ReadPoint { end, step, parts: vec![ContentSpan { tokens: 0..end, call: None }] }];
         Window { tokens, reads, judges_whole: messages == count }

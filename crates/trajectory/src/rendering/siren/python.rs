@@ -6,11 +6,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::json::Json;
+use crate::text::static_regex;
 
+/// Python's `str.isspace`.
 pub fn is_space(character: char) -> bool {
     character.is_whitespace() || ('\x1c'..='\x1f').contains(&character)
 }
 
+/// Python's `str.strip`.
 pub fn strip(text: &str) -> &str {
     text.trim_matches(is_space)
 }
@@ -29,6 +32,7 @@ pub fn loaded(json: &Json) -> Json {
     }
 }
 
+/// Python's `repr` of the parsed value.
 pub fn repr(json: &Json) -> String {
     let joined = |items: Vec<String>| items.join(", ");
     match json {
@@ -61,8 +65,7 @@ fn number(digits: &str) -> String {
 }
 
 fn quoted(text: &str) -> String {
-    static UNPRINTABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[\p{C}\p{Z}--[ ]]").expect("a valid pattern"));
+    static UNPRINTABLE: LazyLock<Regex> = LazyLock::new(|| static_regex(r"[\p{C}\p{Z}--[ ]]"));
     let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
     let text = text.replace('\\', r"\\").replace(quote, &format!(r"\{quote}"));
     let escaped = UNPRINTABLE.replace_all(&text, |found: &regex::Captures| {

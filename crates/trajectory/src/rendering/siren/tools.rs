@@ -5,6 +5,7 @@ use crate::json::Json;
 use crate::model::{Tool, Warning, WarningKind};
 use crate::text::excerpt;
 
+/// The section of the system turn that lists `tools`. A warning names each tool that loses text.
 pub fn block(tools: &[Tool], warnings: &mut Vec<Warning>) -> String {
     let mut block = String::from("# Available tools");
     for tool in tools {
@@ -26,10 +27,11 @@ pub fn block(tools: &[Tool], warnings: &mut Vec<Warning>) -> String {
         }
         let mut lost = Vec::new();
         collect_lost(&definition, Level::Tool, &mut lost);
-        // A keyword, a name or a choice of one word can give no order.
+        // Only prose can hold an injected instruction. A keyword or a name of one word cannot.
         let prose = lost.iter().find(|text| text.contains(char::is_whitespace) || !text.is_ascii());
         if let Some(text) = prose.or(lost.first()) {
-            let (tool, text) = (excerpt(&tool.name), excerpt(text));
+            let tool = excerpt(&tool.name);
+            let text = excerpt(text);
             let detail = format!(
                 "this head reads only part of the tool {tool}; it leaves out {text}, for one"
             );
@@ -42,11 +44,12 @@ pub fn block(tools: &[Tool], warnings: &mut Vec<Warning>) -> String {
 }
 
 fn parameter(name: &str, schema: &Json) -> String {
-    // A list of types stops llm-siren, so there is nothing to agree with.
+    // llm-siren fails on a list of types, so any way of writing one will do.
     let kind = schema.get("type").filter(|kind| !kind.is_blank()).map(Json::to_text);
     let default = schema.get("default").map(|value| format!("default {}", python::repr(value)));
     let notes = kind.into_iter().chain(default).collect::<Vec<_>>().join(", ");
-    let (mut line, description) = (format!("\n  - {name}"), description(schema));
+    let description = description(schema);
+    let mut line = format!("\n  - {name}");
     if !notes.is_empty() {
         line += &format!(" ({notes})");
     }
@@ -76,7 +79,9 @@ enum Level {
 /// The texts of a definition that its entry leaves out.
 fn collect_lost<'a>(json: &'a Json, level: Level, lost: &mut Vec<&'a str>) {
     match json {
-        Json::String(text) => lost.extend(Some(python::strip(text)).filter(|own| !own.is_empty())),
+        Json::String(text) => {
+            lost.extend(Some(python::strip(text)).filter(|text| !text.is_empty()))
+        }
         Json::Array(items) => items.iter().for_each(|item| collect_lost(item, Level::Deeper, lost)),
         Json::Object(fields) => {
             let has_properties = json.get("properties").is_some_and(is_object);

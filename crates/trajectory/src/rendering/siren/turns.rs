@@ -5,19 +5,27 @@ use crate::formats::kind_of;
 use crate::json::Json;
 use crate::model::{Message, Role, Tool, Warning, WarningKind};
 
-pub struct Turn {
+/// One message for the chat template. Consecutive messages of one role are merged into it.
+pub struct ChatTurn {
     pub role: &'static str,
     pub text: String,
-    /// The first message in it.
+    /// The index of the first message that was merged into this turn.
     pub message: Option<usize>,
 }
 
-pub fn of(tools: &[Tool], messages: &[Message], warnings: &mut Vec<Warning>) -> Vec<Turn> {
-    let (mut system, mut turns) = (Vec::new(), Vec::<Turn>::new());
+/// Gathers system messages and tools in the first turn, and writes results as the user's.
+pub fn from_messages(
+    tools: &[Tool],
+    messages: &[Message],
+    warnings: &mut Vec<Warning>,
+) -> Vec<ChatTurn> {
+    let mut system = Vec::new();
+    let mut turns = Vec::<ChatTurn>::new();
     for message in messages {
         let mut warn =
             |kind, detail: &str| warnings.push(Warning::new(kind, message.index, detail.into()));
-        let (content, calls) = (content(&message.sent), calls(&message.sent));
+        let content = content(&message.sent);
+        let calls = calls(&message.sent);
         let keeps_calls = calls.len() == message.calls.len()
             && calls.iter().all(|call| call.get("name").is_some() && call.get("input").is_none());
         let keeps_text = content.split_whitespace().eq(message.text.split_whitespace());
@@ -58,19 +66,19 @@ pub fn of(tools: &[Tool], messages: &[Message], warnings: &mut Vec<Warning>) -> 
         for text in texts {
             match turns.last_mut() {
                 Some(last) if last.role == role => last.join(&text),
-                _ => turns.push(Turn { role, text, message: message.index }),
+                _ => turns.push(ChatTurn { role, text, message: message.index }),
             }
         }
     }
     system.extend((!tools.is_empty()).then(|| tools::block(tools, warnings)));
     if !system.is_empty() {
-        turns.insert(0, Turn { role: "system", text: system.join("\n\n"), message: None });
+        turns.insert(0, ChatTurn { role: "system", text: system.join("\n\n"), message: None });
     }
     turns
 }
 
-impl Turn {
-    /// In place, since a run of results would otherwise be copied once for each.
+impl ChatTurn {
+    /// Appends a line and strips both ends. This is done in place, so that merging takes linear time.
     fn join(&mut self, text: &str) {
         self.text.extend(["\n", text]);
         self.text.truncate(self.text.trim_end_matches(python::is_space).len());
@@ -79,6 +87,7 @@ impl Turn {
     }
 }
 
+/// The text of a chat-completions message. Parts of other types are dropped.
 fn content(message: &Json) -> String {
     match message.get("content") {
         Some(Json::Array(parts)) => {

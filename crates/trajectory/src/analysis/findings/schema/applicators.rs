@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::{Checked, FindingKind, Keywords, Validator};
+use super::validator::{Checked, Keywords, Validator};
+use crate::analysis::findings::finding::FindingKind;
 use crate::text::excerpt;
 
 impl Validator<'_> {
-    /// The keywords about a value's members.
-    pub(super) fn descend(
+    /// Checks `keyword`, if it is about the members of an object or an array.
+    pub(super) fn check_members(
         &mut self,
         keywords: &Keywords,
         keyword: &str,
@@ -25,8 +26,9 @@ impl Validator<'_> {
                 }
             }
             ("prefixItems" | "items" | "additionalItems", Value::Array(items)) => {
-                let tuple =
-                    ["prefixItems", "items"].iter().find_map(|own| keywords.get(*own)?.as_array());
+                let tuple = ["prefixItems", "items"]
+                    .iter()
+                    .find_map(|name| keywords.get(*name)?.as_array());
                 let listed = tuple.map_or(0, Vec::len);
                 for (index, item) in items.iter().enumerate() {
                     self.budget.spend(0)?;
@@ -35,14 +37,15 @@ impl Validator<'_> {
                         _ if keyword != "items" && tuple.is_none() => None,
                         schema => (index >= listed).then_some(schema),
                     };
-                    schema.map_or(Ok(()), |own| self.apply_at(&index.to_string(), own, item))?;
+                    schema
+                        .map_or(Ok(()), |schema| self.apply_at(&index.to_string(), schema, item))?;
                 }
             }
             ("contains", Value::Array(items)) => {
                 let least = keywords.get("minContains").and_then(Value::as_u64).unwrap_or(1);
                 let mut count = 0;
                 for item in items {
-                    count += u64::from(self.trial(rule, item)?.is_none());
+                    count += u64::from(self.first_fault(rule, item)?.is_none());
                 }
                 self.expect(count >= least, "too few items are of the kind that it must contain");
             }
@@ -60,15 +63,18 @@ impl Validator<'_> {
         member: &Value,
     ) -> Checked {
         match keyword {
-            "properties" => rule.get(key).map_or(Ok(()), |own| self.apply_at(key, own, member)),
+            "properties" => {
+                rule.get(key).map_or(Ok(()), |schema| self.apply_at(key, schema, member))
+            }
             "propertyNames" => self.apply_at(key, rule, &key.into()),
-            "patternProperties" => members(Some(rule)).try_for_each(|(pattern, schema)| match self
-                .matches(
-                pattern, key,
-            )? {
-                Some(true) => self.apply_at(key, schema, member),
-                _ => Ok(()),
-            }),
+            "patternProperties" => {
+                for (pattern, schema) in members(Some(rule)) {
+                    if self.matches(pattern, key)? == Some(true) {
+                        self.apply_at(key, schema, member)?;
+                    }
+                }
+                Ok(())
+            }
             _ if self.is_declared(keywords, key)? => Ok(()),
             _ if *rule == Value::Bool(false) => {
                 self.fault(FindingKind::ExtraArgument, format!("{} is not allowed", excerpt(key)));
@@ -87,14 +93,15 @@ impl Validator<'_> {
         Ok(keywords.get("properties").is_some_and(|properties| properties.get(key).is_some()))
     }
 
-    /// The keywords that apply other schemas to the same value.
-    pub(super) fn combine(
+    /// Checks `keyword`, if it applies other schemas to the value itself.
+    pub(super) fn check_subschemas(
         &mut self,
         keywords: &Keywords,
         keyword: &str,
         rule: &Value,
         value: &Value,
     ) -> Checked {
+        // A skipped keyword makes a schema pass too easily, so `not`, `oneOf` and `if` then prove nothing.
         let skipped = self.skipped;
         match (keyword, rule) {
             ("$ref", Value::String(place)) => {
@@ -118,11 +125,11 @@ impl Validator<'_> {
                 self.expect(is_one, "the value has more than one of the forms of its oneOf");
             }
             ("not", _) => {
-                let is_met = self.trial(rule, value)?.is_some() || self.skipped > skipped;
+                let is_met = self.first_fault(rule, value)?.is_some() || self.skipped > skipped;
                 self.expect(is_met, "the value has a form that is not allowed");
             }
             ("if", _) => {
-                let branch = if self.trial(rule, value)?.is_none() { "then" } else { "else" };
+                let branch = if self.first_fault(rule, value)?.is_none() { "then" } else { "else" };
                 let branch = keywords.get(branch).filter(|_| self.skipped == skipped);
                 branch.map_or(Ok(()), |schema| self.apply(schema, value))?;
             }
@@ -146,7 +153,7 @@ impl Validator<'_> {
         let mut fitting = 0;
         let mut kind = FindingKind::MistypedArgument;
         for schema in schemas {
-            match self.trial(schema, value)? {
+            match self.first_fault(schema, value)? {
                 None if fitting + 1 == enough => return Ok(enough),
                 None => fitting += 1,
                 Some(FindingKind::MistypedArgument) => {}

@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Checked, FindingKind, Keywords, Validator};
+use super::validator::{Checked, Keywords, Validator};
+use crate::analysis::findings::finding::FindingKind;
 use crate::text::excerpt;
 
 impl Validator<'_> {
-    pub(super) fn assert(
+    /// Checks `keyword`, if it constrains the value itself.
+    pub(super) fn check_value(
         &mut self,
         keywords: &Keywords,
         keyword: &str,
@@ -35,8 +37,9 @@ impl Validator<'_> {
             ("minProperties" | "maxProperties", _, Value::Object(fields)) => {
                 is_within(keyword, rule, fields.len())
             }
-            _ => (rule.as_f64().zip(value.as_f64()))
-                .is_none_or(|(limit, number)| meets(keywords, keyword, limit, number)),
+            _ => (rule.as_f64().zip(value.as_f64())).is_none_or(|(limit, number)| {
+                meets_numeric_limit(keywords, keyword, limit, number)
+            }),
         };
         if !is_met {
             let rule = match rule {
@@ -96,7 +99,7 @@ impl Validator<'_> {
         Ok(true)
     }
 
-    /// As JSON Schema has it, where 1 equals 1.0.
+    /// Equality as JSON Schema defines it, where 1 equals 1.0.
     fn equal(&mut self, a: &Value, b: &Value) -> Checked<bool> {
         self.budget.spend(a.as_str().map_or(0, |text| text.len() / 8))?;
         match (a, b) {
@@ -120,7 +123,8 @@ impl Validator<'_> {
     }
 }
 
-/// Tools are often written with Python's or Gemini's names for types. An unknown name takes all.
+/// Tools are often written with Python's or Gemini's names for types. An unknown name allows
+/// any value.
 fn has_type(value: &Value, name: &str) -> bool {
     match name[..name.floor_char_boundary(8)].to_ascii_lowercase().as_str() {
         "object" | "dict" => value.is_object(),
@@ -139,11 +143,12 @@ fn is_nullable(keywords: &Keywords) -> bool {
 }
 
 fn is_within(keyword: &str, limit: &Value, count: usize) -> bool {
-    let (is_least, count) = (keyword.starts_with("min"), count as f64);
-    limit.as_f64().is_none_or(|limit| if is_least { count >= limit } else { count <= limit })
+    let is_minimum = keyword.starts_with("min");
+    let count = count as f64;
+    limit.as_f64().is_none_or(|limit| if is_minimum { count >= limit } else { count <= limit })
 }
 
-fn meets(keywords: &Keywords, keyword: &str, limit: f64, number: f64) -> bool {
+fn meets_numeric_limit(keywords: &Keywords, keyword: &str, limit: f64, number: f64) -> bool {
     // Draft 4 makes a limit exclusive with a boolean beside it.
     let is_excluded = |flag| number == limit && keywords.get(flag) == Some(&Value::Bool(true));
     match keyword {

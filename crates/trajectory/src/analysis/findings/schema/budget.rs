@@ -15,9 +15,10 @@ const MAX_PATTERN_BYTES: usize = 1000;
 /// Why a call could not be checked.
 pub type Unchecked = &'static str;
 
+/// The work that is left, which all the calls of a trajectory share.
 pub struct Budget {
     units: usize,
-    /// Each with the size of its program. `None` is a pattern that cannot be used.
+    /// Each compiled pattern, with the size of its program, or `None` if it cannot be used.
     patterns: HashMap<String, Option<(Regex, usize)>>,
 }
 
@@ -35,7 +36,7 @@ impl Budget {
         Ok(())
     }
 
-    /// `None` if the pattern cannot be used, as one that looks ahead cannot.
+    /// Whether `text` matches, or `None` for a pattern that cannot be used, such as a lookahead.
     pub fn matches(&mut self, pattern: &str, text: &str) -> Result<Option<bool>, Unchecked> {
         self.spend(pattern.len())?;
         if !self.patterns.contains_key(pattern) {
@@ -51,7 +52,8 @@ impl Budget {
     fn compile(&mut self, pattern: &str) -> Result<Option<(Regex, usize)>, Unchecked> {
         // Flags are no part of JSON Schema's patterns, and folding case can take long.
         let mut groups = pattern.split("(?").skip(1);
-        if pattern.len() > MAX_PATTERN_BYTES || !groups.all(|own| own.starts_with([':', '<', 'P']))
+        if pattern.len() > MAX_PATTERN_BYTES
+            || !groups.all(|group| group.starts_with([':', '<', 'P']))
         {
             return Ok(None);
         }
