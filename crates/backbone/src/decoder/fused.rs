@@ -1,11 +1,11 @@
-//! The layers on our own CUDA kernels, in nine launches each and with no wait for the device.
+//! The forward pass on the fused CUDA kernels: nine launches a layer, and no wait for the device.
 
 use candle_core::Tensor;
 
-use super::{Decoder, Layers};
-use crate::Result;
-use crate::batch::Sequence;
-use crate::kernels::{Attention, Fused, Product};
+use super::{Decoder, PassOutput};
+use crate::error::Result;
+use crate::kernels::{Attention, DenseOutput, Fused};
+use crate::paging::Sequence;
 
 impl Decoder {
     pub(super) fn run_fused<'a>(
@@ -13,14 +13,16 @@ impl Decoder {
         kernels: &'a Fused,
         mut hidden: Tensor,
         sequences: &[Sequence],
-    ) -> Result<Layers<'a>> {
+    ) -> Result<PassOutput<'a>> {
         let batch = kernels.batch(&self.config, self.depth(), sequences)?;
         let frequencies = Tensor::new(&self.frequencies[..], hidden.device())?;
         let epsilon = self.config.norm_epsilon;
-        // A layer's output is added to the residual by the next one's norm.
-        let (mut states, mut update) = (Vec::new(), None::<Product>);
+        // Each layer's output is added to the residual by the next layer's norm.
+        let mut update: Option<DenseOutput> = None;
+        let mut states = Vec::new();
         for (index, layer) in self.stack.layers.iter().enumerate() {
-            let ([qkv, output, gate_up, down], norms) = (&layer.dense, &layer.norms);
+            let [qkv, output, gate_up, down] = &layer.dense;
+            let norms = &layer.norms;
             let [input, normed] =
                 kernels.add_norm(&hidden, update.as_ref(), &norms.attention, epsilon)?;
             let qkv = qkv.product(&normed)?;
@@ -32,8 +34,9 @@ impl Decoder {
             )?;
             let attended = output.product(&batch.attend(index, &qkv.values)?)?;
             let [sum, normed] = kernels.add_norm(&input, Some(&attended), &norms.mlp, epsilon)?;
-            (hidden, update) = (sum, Some(down.product(&gate_up.apply(&normed, None)?)?));
-            states.extend(self.kept.contains(&index).then_some((index, input)));
+            hidden = sum;
+            update = Some(down.product(&gate_up.apply(&normed, None)?)?);
+            states.extend(self.kept_layers.contains(&index).then_some((index, input)));
         }
         if let Some(update) = update {
             hidden = (hidden + update.values)?;

@@ -1,23 +1,25 @@
-//! The stack of layers, cut at the deepest hidden state that is read.
+//! The decoder: loading it, and running a forward pass down to the deepest hidden state that is
+//! read.
 
-mod exit;
 mod fused;
+mod lazy_exit;
+mod pooling;
 
+use std::any::Any;
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use candle_core::Tensor;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::batch::{PageRef, Sequence};
-use crate::kernels::{Attention, Cpu, Kernels, Paged, Precision};
-use crate::packed::PackedWeights;
-use crate::rope::Rotation;
-use crate::stack::Stack;
-use crate::{Backend, Branch, Checkpoint, Config, Error, PAGE_TOKENS, Page, Result, Segment};
-use crate::{Trunk, hardware};
+use crate::backend::Backend;
+use crate::checkpoint::{Checkpoint, Config, Rotation};
+use crate::device::gpu;
+use crate::error::{Error, Result};
+use crate::kernels::{Attention, Cpu, Fused, Kernels};
+use crate::layers::{PackedWeights, Stack};
+use crate::paging::{Branch, PAGE_TOKENS, Page, PageRef, Segment, Sequence, Trunk, assemble_pages};
 
 /// The choices in loading a decoder that change its cost, and not its results.
 #[derive(Clone, Copy, Default)]
@@ -28,19 +30,13 @@ pub struct LoadOptions<'a> {
     /// On the CPU, finish the deepest layer only for the tokens that [`Decoder::means`] is asked
     /// for. That pays where they are few. [`Page::states`] then lacks that layer.
     pub lazy_exit: bool,
-    /// Is told the share of the weights that has been converted, if any have to be.
+    /// Called with the fraction of the weights that has been converted, if any need converting.
     pub progress: Option<&'a (dyn Fn(f64) + Sync)>,
 }
 
-/// Runs of a sequence's tokens, to be averaged at one layer.
-pub struct Spans<'a> {
-    pub pages: &'a [Arc<Page>],
-    pub layer: usize,
-    pub spans: Vec<Range<usize>>,
-}
-
-/// What a pass's layers leave: the states that are kept, and the new keys and values.
-type Layers<'a> = (Vec<(usize, Tensor)>, Box<dyn Attention + 'a>);
+/// The kept hidden states by layer, each `[rows, width]`, and the attention that holds the new keys
+/// and values.
+type PassOutput<'a> = (Vec<(usize, Tensor)>, Box<dyn Attention + 'a>);
 
 /// A frozen backbone. It keeps no state between calls.
 ///
@@ -49,7 +45,7 @@ type Layers<'a> = (Vec<(usize, Tensor)>, Box<dyn Attention + 'a>);
 pub struct Decoder {
     config: Config,
     /// The hidden states that pages keep for every token.
-    kept: BTreeSet<usize>,
+    kept_layers: BTreeSet<usize>,
     lazy_exit: bool,
     stack: Stack,
     frequencies: Vec<f32>,
@@ -58,7 +54,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// Loads what the hidden states in `taps` depend on, and nothing deeper.
+    /// Loads the weights that the hidden states in `taps` depend on, and nothing deeper.
     pub fn load(
         checkpoint: &Checkpoint,
         taps: &BTreeSet<usize>,
@@ -79,8 +75,8 @@ impl Decoder {
         Self::build(backend.kernels()?, backend.cpu(), checkpoint, taps, threads, options)
     }
 
-    /// On one thread, and with no options.
-    pub(crate) fn on(
+    /// Loads a decoder on the given kernels, with one thread and no options.
+    pub(crate) fn with_kernels(
         kernels: Box<dyn Kernels>,
         checkpoint: &Checkpoint,
         taps: &BTreeSet<usize>,
@@ -108,33 +104,37 @@ impl Decoder {
             .map_err(|error| Error::Threads(error.to_string()))?;
 
         let progress = |state: usize| {
-            options.progress.inspect(|tell| tell((state + 1) as f64 / (depth + 1) as f64));
+            options.progress.inspect(|report| report((state + 1) as f64 / (depth + 1) as f64));
         };
-        // Weights in f32 would take twice the checkpoint's room, and random ones have no files.
-        let integers = cpu.filter(|cpu| cpu.precision != Precision::F32);
+        // Only integer weights are packed, since f32 would take twice the checkpoint's room. Random
+        // weights have no files to name them by.
+        let integers = cpu.filter(|cpu| cpu.precision.is_integer());
         let folder = options.packed_weights.filter(|_| checkpoint.folder.is_some());
         let stack = threads.install(|| match folder.zip(integers) {
             Some((folder, cpu)) => PackedWeights { folder, checkpoint, cpu }.load(depth, progress),
-            None => hardware::scoped(|| Stack::read(checkpoint, depth, &*kernels, progress)),
+            None => {
+                gpu::with_autorelease_pool(|| Stack::read(checkpoint, depth, &*kernels, progress))
+            }
         })?;
 
         let lazy_exit = options.lazy_exit && depth > 0 && kernels.paged().is_some();
-        let mut kept = taps.clone();
+        let mut kept_layers = taps.clone();
         if lazy_exit {
-            kept.remove(&depth);
-            kept.insert(depth - 1);
+            kept_layers.remove(&depth);
+            kept_layers.insert(depth - 1);
         } else {
-            kept.insert(depth);
+            kept_layers.insert(depth);
         }
         let frequencies = config.rope.frequencies(config.head_width);
-        Ok(Self { config, kept, lazy_exit, stack, frequencies, kernels, threads })
+        Ok(Self { config, kept_layers, lazy_exit, stack, frequencies, kernels, threads })
     }
 
+    /// The backbone's shape.
     pub fn config(&self) -> &Config {
         &self.config
     }
 
-    /// For each hidden state down to the deepest loaded, a digest of all that decides it.
+    /// For each loaded hidden state, a digest of the config and the weights that it depends on.
     pub fn digests(&self) -> &[String] {
         &self.stack.digests
     }
@@ -144,24 +144,26 @@ impl Decoder {
         self.kernels.name()
     }
 
+    /// The number of compute threads.
     pub fn threads(&self) -> usize {
         self.threads.current_num_threads()
     }
 
-    /// The memory left on a GPU, once its work is done.
+    /// Waits for a GPU to finish its work, and returns its free memory. It is `None` on the CPU.
     pub fn free_bytes(&self) -> Result<Option<usize>> {
-        hardware::scoped(|| hardware::free_bytes(self.kernels.storage().0))
+        gpu::with_autorelease_pool(|| gpu::free_bytes(self.kernels.storage().0))
     }
 
-    /// After some errors a CUDA device fails at everything, until the process ends.
+    /// Whether the device still works. After some errors, CUDA fails every call until the process
+    /// ends.
     pub fn is_alive(&self) -> bool {
-        // Twice, since the first call may only report an earlier failure.
+        // Try twice, since the first call may only report an earlier failure.
         (0..2).any(|_| self.free_bytes().is_ok())
     }
 
-    /// Makes the next pass take its working memory afresh, so that it can be measured.
+    /// Frees a GPU's pooled working memory, so that the next pass's use can be measured.
     pub fn release_unused(&self) -> Result<()> {
-        hardware::release_unused(self.kernels.storage().0)
+        gpu::release_unused(self.kernels.storage().0)
     }
 
     /// Runs the segments as one batch without padding, and returns the new pages of each. On a GPU
@@ -177,8 +179,9 @@ impl Decoder {
         };
         let (sequences, pages) = self.run(&Vec::from_iter(segments.iter().map(branch)))?;
         let mut pages = pages.into_iter();
-        let own = |sequence: &Sequence| pages.by_ref().take(sequence.new_pages().count()).collect();
-        Ok(sequences.iter().map(own).collect())
+        let new_pages =
+            |sequence: &Sequence| pages.by_ref().take(sequence.new_pages().count()).collect();
+        Ok(sequences.iter().map(new_pages).collect())
     }
 
     /// Runs the branches as one batch, in which tokens that they share are computed once. Returns
@@ -196,82 +199,37 @@ impl Decoder {
         Ok(sequences.iter().map(|sequence| sequence.pages().map(shared).collect()).collect())
     }
 
-    /// The mean state of every span, in order. They are pooled on the device, and copied back at once.
-    pub fn means<'a>(&self, wanted: &'a [Spans]) -> Result<Vec<Vec<f32>>> {
-        hardware::scoped(|| {
-            let wanted: Vec<_> = wanted.iter().filter(|of| !of.spans.is_empty()).collect();
-            let means = match self.kernels.fused() {
-                _ if wanted.is_empty() => return Ok(Vec::new()),
-                Some(kernels) => {
-                    let read = |of: &&'a Spans| Ok((self.states_of(of)?, &of.spans[..]));
-                    kernels.all_means(&wanted.iter().map(read).collect::<Result<Vec<_>>>()?)?
-                }
-                None => self.means_in_turn(&wanted)?,
-            };
-            Ok(means.to_vec2()?)
-        })
-    }
-
-    /// The highest value of each dimension in every span, in order.
-    pub fn maxima(&self, wanted: &Spans) -> Result<Vec<Vec<f32>>> {
-        let states = self.states_of(wanted)?;
-        let maximum = |span: &Range<usize>| {
-            let in_page = |page: usize| {
-                let first = page * PAGE_TOKENS;
-                let rows = span.start.max(first)..span.end.min(first + PAGE_TOKENS);
-                states[page].narrow(0, rows.start - first, rows.len())?.max_keepdim(0)
-            };
-            let pages = (span.start / PAGE_TOKENS..span.end.div_ceil(PAGE_TOKENS)).map(in_page);
-            let maxima = Tensor::cat(&pages.collect::<candle_core::Result<Vec<_>>>()?, 0)?;
-            Ok(maxima.max(0)?.to_dtype(candle_core::DType::F32)?.to_vec1()?)
-        };
-        hardware::scoped(|| wanted.spans.iter().map(maximum).collect())
-    }
-
-    fn means_in_turn(&self, wanted: &[&Spans]) -> Result<Tensor> {
-        let is_lazy = |of: &&Spans| self.lazy_exit && of.layer == self.depth();
-        if let Some(kernels) = self.lazy_kernels() {
-            self.finish_exits(kernels, wanted.iter().copied().filter(is_lazy))?;
-        }
-        let means = wanted.iter().map(|of| match is_lazy(of) {
-            true => exit::means(of),
-            false => Ok(self.kernels.means(&self.states_of(of)?, &of.spans)?),
-        });
-        Ok(Tensor::cat(&means.collect::<Result<Vec<_>>>()?, 0)?)
-    }
-
-    fn states_of<'a>(&self, &Spans { pages, layer, .. }: &Spans<'a>) -> Result<Vec<&'a Tensor>> {
-        let states: Option<Vec<_>> = pages.iter().map(|page| page.tensor(layer)).collect();
-        states.ok_or(Error::NoSuchLayer { layer, deepest: self.depth() })
-    }
-
     fn depth(&self) -> usize {
         self.stack.layers.len()
     }
 
-    fn lazy_kernels(&self) -> Option<&dyn Paged> {
-        self.kernels.paged().filter(|_| self.lazy_exit)
+    fn fused_kernels(&self) -> Option<&Fused> {
+        (&*self.kernels as &dyn Any).downcast_ref()
     }
 
     fn run<'a>(&self, branches: &[Branch<'a>]) -> Result<(Vec<Sequence<'a>>, Vec<Page>)> {
         assert!(!branches.is_empty());
-        let sequences = Sequence::of_each(branches);
+        let sequences = Sequence::from_branches(branches);
         let tokens: Vec<_> = branches.iter().flat_map(|branch| branch.tokens).copied().collect();
-        let pages = self.threads.install(|| hardware::scoped(|| self.pass(&tokens, &sequences)))?;
+        let pages = self
+            .threads
+            .install(|| gpu::with_autorelease_pool(|| self.pass(&tokens, &sequences)))?;
         Ok((sequences, pages))
     }
 
     fn pass(&self, tokens: &[u32], sequences: &[Sequence]) -> Result<Vec<Page>> {
-        let (hidden, (device, _)) = (self.embed(tokens)?, self.kernels.storage());
-        let (states, attention) = match self.kernels.fused() {
+        let hidden = self.embed(tokens)?;
+        let (device, _) = self.kernels.storage();
+        let (states, attention) = match self.fused_kernels() {
             Some(kernels) => self.run_fused(kernels, hidden, sequences)?,
             None => self.run_layers(hidden, sequences)?,
         };
-        // Before, or a small page could be given a large buffer; and after, or a failed one be cached.
-        hardware::settle(device)?;
+        // Metal is synchronised before the pages are made, so that a small page is not given a
+        // large buffer, and again afterwards, so that the pages of a failed pass are never cached.
+        gpu::synchronize_metal(device)?;
         let new_pages = sequences.iter().flat_map(Sequence::new_pages).zip(attention.into_pages()?);
-        let pages = Page::assemble(new_pages, &states, self.lazy_exit)?;
-        hardware::settle(device)?;
+        let pages = assemble_pages(new_pages, &states, self.lazy_exit)?;
+        gpu::synchronize_metal(device)?;
         Ok(pages)
     }
 
@@ -279,14 +237,16 @@ impl Decoder {
         &'a self,
         mut hidden: Tensor,
         sequences: &'a [Sequence],
-    ) -> Result<Layers<'a>> {
-        let (kernels, (device, _)) = (&*self.kernels, self.kernels.storage());
-        let positions: Vec<_> = sequences.iter().flat_map(|own| own.start..own.end()).collect();
+    ) -> Result<PassOutput<'a>> {
+        let kernels = &*self.kernels;
+        let (device, _) = self.kernels.storage();
+        let positions: Vec<_> =
+            sequences.iter().flat_map(|sequence| sequence.start..sequence.end()).collect();
         let rotation = Rotation::new(&self.frequencies, &positions, device)?;
         let mut attention = kernels.attention(&self.config, self.depth(), sequences)?;
         let mut states = Vec::new();
         for (index, layer) in self.stack.layers.iter().enumerate() {
-            states.extend(self.kept.contains(&index).then(|| (index, hidden.clone())));
+            states.extend(self.kept_layers.contains(&index).then(|| (index, hidden.clone())));
             let [queries, keys, values] = layer.project(kernels, &hidden, &rotation)?;
             attention.write(index, [&keys, &values])?;
             if !self.lazy_exit || index + 1 < self.depth() {
@@ -299,7 +259,8 @@ impl Decoder {
         Ok((states, attention))
     }
 
-    /// Takes the deepest layer's output.
+    /// Turns the deepest layer's output into its hidden state. Only the full model has a final
+    /// norm.
     fn deepest_state(&self, hidden: Tensor) -> Result<Tensor> {
         let hidden = self.kernels.expose_overflow(hidden)?;
         Ok(match &self.stack.final_norm {
@@ -309,7 +270,8 @@ impl Decoder {
     }
 
     fn embed(&self, tokens: &[u32]) -> Result<Tensor> {
-        let (size, (device, dtype)) = (self.config.vocabulary, self.kernels.storage());
+        let size = self.config.vocabulary;
+        let (device, dtype) = self.kernels.storage();
         if let Some(&token) = tokens.iter().find(|&&token| token as usize >= size) {
             return Err(Error::UnknownToken { token, size });
         }

@@ -1,24 +1,10 @@
-//! Attention for kernels that read each page where it lies, one sequence at a time.
+//! Attention over a batch for [`Paged`] kernels, one sequence at a time.
 
 use candle_core::{Result, Tensor};
 use rayon::prelude::*;
 
-use super::{Attention, Kernels, KeyValues};
-use crate::batch::{NewPage, PageRef, Sequence};
-
-pub(crate) trait Paged: Kernels {
-    /// One layer's page: some leading tokens `carried` over from another page, and then keys and
-    /// values of `[rows, kv_heads * head_width]`.
-    fn page(
-        &self,
-        carried: Option<(&KeyValues, usize)>,
-        keys_and_values: [&Tensor; 2],
-        head_width: usize,
-    ) -> Result<KeyValues>;
-
-    /// Causal attention of queries at positions from `start`, over every page up to their own.
-    fn attend(&self, queries: &Tensor, pages: &[&KeyValues], start: usize) -> Result<Tensor>;
-}
+use super::interface::{Attention, Paged};
+use crate::paging::{KeyValues, NewPage, PageRef, Sequence};
 
 pub(super) struct PagedAttention<'a> {
     kernels: &'a dyn Paged,
@@ -45,12 +31,17 @@ impl<'a> PagedAttention<'a> {
 impl<'a> Attention for PagedAttention<'a> {
     fn write(&mut self, layer: usize, [keys, values]: [&Tensor; 2]) -> Result<()> {
         let mut done = 0;
-        // In order, since a branch may carry tokens over from an earlier one's new page.
+        // Sequences are written in order, since a branch may copy tokens from an earlier one's new
+        // page.
         for sequence in self.sequences {
             let write = |NewPage { carried, rows, .. }| {
-                let own = |packed: &Tensor| packed.narrow(0, rows.start, rows.len());
+                let page_rows = |packed: &Tensor| packed.narrow(0, rows.start, rows.len());
                 let carried = carried.map(|(page, tokens)| (self.key_values(page, layer), tokens));
-                self.kernels.page(carried, [&own(keys)?, &own(values)?], self.head_width)
+                self.kernels.page(
+                    carried,
+                    [&page_rows(keys)?, &page_rows(values)?],
+                    self.head_width,
+                )
             };
             let pages = Vec::from_iter(sequence.new_pages()).into_par_iter().map(write);
             for page in pages.collect::<Result<Vec<_>>>()? {

@@ -1,16 +1,19 @@
-//! Each kernel in plain candle.
+//! The reference kernels: each operation in plain candle, slow and easy to check by reading.
 
 use std::ops::Range;
 
-use candle_core::{DType, Result, Tensor, bail};
+use candle_core::{DType, Result, Tensor};
 use candle_nn::{Module, ops, rotary_emb};
 
-use super::paged::{Paged, PagedAttention};
-use super::{Attention, Kernels, KeyValues, Linear, Sequence};
-use crate::Config;
-use crate::rope::Rotation;
+use super::interface::{Attention, Kernels, Linear, Paged};
+use super::paged::PagedAttention;
+use crate::checkpoint::{Config, Rotation};
+use crate::paging::{KeyValues, Sequence, bytes_of};
 
 pub struct Reference;
+
+/// One layer's keys and values for a page, each `[kv_heads, tokens, head_width]`.
+type ReferencePage = [Tensor; 2];
 
 struct Dense {
     projection: candle_nn::Linear,
@@ -46,7 +49,9 @@ impl Kernels for Reference {
 
     fn rms_norm(&self, x: &Tensor, weight: &Tensor, epsilon: f32) -> Result<Tensor> {
         let runs = x.reshape(((), weight.dim(0)?))?;
-        ops::rms_norm(&runs, weight, epsilon)?.broadcast_add(&overflow(&runs)?)?.reshape(x.shape())
+        ops::rms_norm(&runs, weight, epsilon)?
+            .broadcast_add(&nan_if_overflowed(&runs)?)?
+            .reshape(x.shape())
     }
 
     fn rope(&self, x: &Tensor, rotation: &Rotation) -> Result<Tensor> {
@@ -85,18 +90,23 @@ impl Paged for Reference {
         let joined = |side: usize| {
             let mut joined = by_head(keys_and_values[side], head_width)?;
             if let Some((page, tokens)) = carried {
-                joined = Tensor::cat(&[plain(page)?[side].narrow(1, 0, tokens)?, joined], 1)?;
+                joined = Tensor::cat(
+                    &[page.downcast::<ReferencePage>()?[side].narrow(1, 0, tokens)?, joined],
+                    1,
+                )?;
             }
             // Copied, since a view would keep the whole batch alive.
             joined.force_contiguous()
         };
-        Ok(KeyValues::Plain { keys: joined(0)?, values: joined(1)? })
+        let page: ReferencePage = [joined(0)?, joined(1)?];
+        Ok(KeyValues::new(page.iter().map(bytes_of).sum(), page))
     }
 
     fn attend(&self, queries: &Tensor, pages: &[&KeyValues], start: usize) -> Result<Tensor> {
-        let (mut all_keys, mut all_values) = (Vec::new(), Vec::new());
+        let mut all_keys = Vec::new();
+        let mut all_values = Vec::new();
         for page in pages {
-            let [keys, values] = plain(page)?;
+            let [keys, values] = page.downcast::<ReferencePage>()?;
             all_keys.push(keys);
             all_values.push(values);
         }
@@ -119,19 +129,13 @@ impl Paged for Reference {
     }
 }
 
-fn plain(page: &KeyValues) -> Result<[&Tensor; 2]> {
-    match page {
-        KeyValues::Plain { keys, values } => Ok([keys, values]),
-        _ => bail!("a page of other kernels"),
-    }
-}
-
 /// `[rows, heads * head_width]` as `[heads, rows, head_width]`.
 pub(super) fn by_head(x: &Tensor, head_width: usize) -> Result<Tensor> {
     x.reshape((x.dim(0)?, (), head_width))?.transpose(0, 1)
 }
 
-/// For each row zero, or NaN where its squares overflow and candle's norm gives sound-looking zeros.
-pub(super) fn overflow(x: &Tensor) -> Result<Tensor> {
+/// Returns `[rows, 1]`: NaN for a row whose squares overflow, and zero otherwise. candle's norm
+/// would turn such a row into zeros, which look like a valid state.
+pub(super) fn nan_if_overflowed(x: &Tensor) -> Result<Tensor> {
     (x.to_dtype(DType::F32)?.sqr()?.sum_keepdim(1)? * 0.0)?.to_dtype(x.dtype())
 }

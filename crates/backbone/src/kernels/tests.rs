@@ -3,12 +3,12 @@
 use candle_core::{Device, Tensor};
 use fastrand::Rng;
 
-use super::Kernels;
-use super::cpu::{Cpu, Isa, Precision};
-use super::paged::Paged;
+use super::cpu::{Cpu, Isa};
+use super::interface::{Kernels, Paged};
 use super::reference::Reference;
-use crate::PAGE_TOKENS;
-use crate::rope::Rotation;
+use crate::checkpoint::Rotation;
+use crate::device::Precision;
+use crate::paging::PAGE_TOKENS;
 
 fn random(rng: &mut Rng, rows: usize, width: usize) -> Tensor {
     let values = (0..rows * width).map(|_| 2.0 * rng.f32() - 1.0).collect();
@@ -52,8 +52,10 @@ fn dense_layers_match_at_every_edge() {
         (9, 576, 33),
         (10, 384, 20),
     ] {
-        let (x, residual) = (random(rng, rows, inputs), random(rng, rows, outputs));
-        let (weight, gate) = (random(rng, outputs, inputs), random(rng, outputs, inputs));
+        let x = random(rng, rows, inputs);
+        let residual = random(rng, rows, outputs);
+        let weight = random(rng, outputs, inputs);
+        let gate = random(rng, outputs, inputs);
         let bias = random(rng, 1, outputs).squeeze(0).unwrap();
         for (precision, tolerance) in
             [(Precision::F32, 1e-5), (Precision::I16, 2e-3), (Precision::I8, 6e-2)]
@@ -153,9 +155,9 @@ fn attention_matches_around_page_and_span_edges() {
         for (precision, tolerance) in [(Precision::F32, 2e-5), (Precision::I16, 2e-3)] {
             assert_matches_reference(precision, tolerance, |kernels| {
                 let page = |first: usize| {
-                    let own =
+                    let page_rows =
                         |all: &Tensor| all.narrow(0, first, PAGE_TOKENS.min(start + rows - first));
-                    kernels.page(None, [&own(&keys)?, &own(&values)?], head_width)
+                    kernels.page(None, [&page_rows(&keys)?, &page_rows(&values)?], head_width)
                 };
                 let pages = (0..start + rows).step_by(PAGE_TOKENS).map(page);
                 let pages: Vec<_> = pages.collect::<candle_core::Result<_>>()?;
@@ -166,19 +168,19 @@ fn attention_matches_around_page_and_span_edges() {
 }
 
 #[test]
-fn values_that_are_not_finite_are_not_washed_out() {
+fn values_that_are_not_finite_reach_the_output() {
     let ones = Tensor::ones((8, 8), candle_core::DType::F32, &Device::Cpu).unwrap();
     let scaled = |factor: f64| (&ones * factor).unwrap();
-    let assert_spoiled = |x: candle_core::Result<Tensor>| {
+    let assert_not_finite = |x: candle_core::Result<Tensor>| {
         assert!(x.unwrap().to_vec2::<f32>().unwrap().concat().iter().all(|x| !x.is_finite()));
     };
     for cpu in [Precision::F32, Precision::I16, Precision::I8].into_iter().flat_map(tuned) {
-        assert_spoiled(cpu.rms_norm(&scaled(1e30), &ones.get(0).unwrap(), 1e-6));
+        assert_not_finite(cpu.rms_norm(&scaled(1e30), &ones.get(0).unwrap(), 1e-6));
         for bad in [scaled(f64::NAN), scaled(f64::INFINITY)] {
-            assert_spoiled(cpu.linear(bad.clone(), None).unwrap().apply(&ones, None));
-            assert_spoiled(cpu.swiglu(ones.clone(), ones.clone()).unwrap().apply(&bad, None));
+            assert_not_finite(cpu.linear(bad.clone(), None).unwrap().apply(&ones, None));
+            assert_not_finite(cpu.swiglu(ones.clone(), ones.clone()).unwrap().apply(&bad, None));
             let page = cpu.page(None, [&bad, &ones], 8).unwrap();
-            assert_spoiled(cpu.attend(&ones, &[&page], 0));
+            assert_not_finite(cpu.attend(&ones, &[&page], 0));
         }
     }
 }

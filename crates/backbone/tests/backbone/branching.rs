@@ -70,7 +70,7 @@ fn a_lazy_exit_gives_the_same_states_for_any_span_of_any_branch() {
                 let means = |decoder: &Decoder, pages| {
                     decoder.means(&[Spans { pages, layer: depth, spans: spans.clone() }]).unwrap()
                 };
-                let whole = shared(one_pass(&eager, &tokens));
+                let whole = into_shared(one_pass(&eager, &tokens));
                 for (ours, expected) in means(&lazy, &pages).iter().zip(means(&eager, &whole)) {
                     let error = relative_error(ours, &expected);
                     assert!(error <= ROUNDING, "{model} {backend:?} to {depth}: {error:e}");
@@ -83,9 +83,9 @@ fn a_lazy_exit_gives_the_same_states_for_any_span_of_any_branch() {
 }
 
 #[test]
-fn a_branch_is_not_spoiled_by_what_its_trunk_went_on_to() {
+fn a_nan_later_in_the_trunk_does_not_reach_a_branch() {
     const POISON: u32 = 255;
-    let copy = Scratch::of("llama");
+    let copy = ModelCopy::of("llama");
     copy.edit_weights(|tensors| {
         let table = &tensors["model.embed_tokens.weight"];
         let row = (table.narrow(0, 0, 1).unwrap() * f64::NAN).unwrap();
@@ -93,7 +93,7 @@ fn a_branch_is_not_spoiled_by_what_its_trunk_went_on_to() {
     });
     for backend in BACKENDS {
         let decoder = try_load(copy.path(), &EVERY_LAYER, backend).unwrap();
-        let clean = shared(one_pass(&decoder, &[1, 2, 3]));
+        let clean = into_shared(one_pass(&decoder, &[1, 2, 3]));
         let spoiled = Branch { trunk: Trunk::Pages(&clean), start: 3, tokens: &[POISON; 9] };
         let spoiled = decoder.forward_branches(&[spoiled]).unwrap().remove(0);
         let branch = Branch { trunk: Trunk::Pages(&spoiled), start: 3, tokens: &[4] };

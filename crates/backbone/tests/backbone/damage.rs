@@ -1,4 +1,4 @@
-//! What cannot be loaded says why, and what cannot be computed never looks sound.
+//! A checkpoint that cannot be loaded says why, and a state that cannot be computed is not finite.
 
 use candle_core::{DType, Device, Tensor};
 use serde_json::json;
@@ -7,7 +7,7 @@ use tacit_backbone::{Backend, Error, Segment};
 use crate::fixture::*;
 
 #[track_caller]
-fn assert_refused(copy: &Scratch, words: &[&str]) {
+fn assert_refused(copy: &ModelCopy, words: &[&str]) {
     let error = try_load(copy.path(), &EVERY_LAYER, Backend::Cpu).err().expect("it was loaded");
     let message = error.to_string();
     assert!(words.iter().all(|word| message.contains(word)), "{words:?} in: {message}");
@@ -15,9 +15,9 @@ fn assert_refused(copy: &Scratch, words: &[&str]) {
 
 #[test]
 fn a_missing_file_is_named() {
-    let shard = &Scratch::of(SHARDED).shards()["model.layers.1.mlp.up_proj.weight"];
+    let shard = &ModelCopy::of(SHARDED).shards()["model.layers.1.mlp.up_proj.weight"];
     for (model, file) in [("llama", "config.json"), ("llama", WEIGHTS), (SHARDED, shard)] {
-        let copy = Scratch::of(model);
+        let copy = ModelCopy::of(model);
         copy.remove(file);
         assert_refused(&copy, &["cannot read", file]);
     }
@@ -36,7 +36,7 @@ fn a_damaged_weights_file_is_named() {
         |bytes| *bytes = b"version lfs\noid sha256:0123\nsize 12345\n".to_vec(),
     ];
     for damage in damages {
-        let copy = Scratch::of("llama");
+        let copy = ModelCopy::of("llama");
         copy.edit_bytes(WEIGHTS, damage);
         assert_refused(&copy, &[WEIGHTS, "not a whole safetensors file"]);
     }
@@ -44,7 +44,7 @@ fn a_damaged_weights_file_is_named() {
 
 #[test]
 fn a_header_whose_shapes_do_not_fit_its_offsets_is_refused() {
-    let copy = Scratch::of("llama");
+    let copy = ModelCopy::of("llama");
     copy.edit_bytes(WEIGHTS, |bytes| {
         let dtype = bytes.windows(5).position(|text| text == b"\"F32\"").unwrap();
         bytes[dtype..dtype + 5].copy_from_slice(b"\"F16\"");
@@ -55,7 +55,7 @@ fn a_header_whose_shapes_do_not_fit_its_offsets_is_refused() {
 #[test]
 fn a_damaged_config_or_index_is_named() {
     for file in ["config.json", INDEX] {
-        let copy = Scratch::of(SHARDED);
+        let copy = ModelCopy::of(SHARDED);
         copy.edit_bytes(file, |bytes| bytes.truncate(bytes.len() / 2));
         assert_refused(&copy, &[file, "line"]);
     }
@@ -63,7 +63,7 @@ fn a_damaged_config_or_index_is_named() {
 
 #[test]
 fn a_config_that_lacks_a_size_names_it() {
-    let copy = Scratch::of("llama");
+    let copy = ModelCopy::of("llama");
     copy.edit_json("config.json", |config| {
         config.as_object_mut().unwrap().remove("hidden_size");
     });
@@ -72,7 +72,7 @@ fn a_config_that_lacks_a_size_names_it() {
 
 #[test]
 fn an_index_cannot_point_outside_the_folder() {
-    let copy = Scratch::of(SHARDED);
+    let copy = ModelCopy::of(SHARDED);
     copy.edit_json(INDEX, |index| index["weight_map"]["model.norm.weight"] = json!("../other"));
     assert_refused(&copy, &["../other", "outside"]);
 }
@@ -80,7 +80,8 @@ fn an_index_cannot_point_outside_the_folder() {
 #[test]
 fn a_missing_tensor_is_named() {
     let name = "model.layers.2.self_attn.k_proj.weight";
-    let (single, sharded) = (Scratch::of("qwen2"), Scratch::of(SHARDED));
+    let single = ModelCopy::of("qwen2");
+    let sharded = ModelCopy::of(SHARDED);
     single.edit_weights(|tensors| drop(tensors.remove(name)));
     sharded
         .edit_json(INDEX, |index| drop(index["weight_map"].as_object_mut().unwrap().remove(name)));
@@ -97,7 +98,7 @@ fn a_config_that_disagrees_with_the_weights_names_the_tensor_and_both_shapes() {
         ("hidden_size", 64, ["embed_tokens", ", 32]", ", 64]"]),
     ];
     for (setting, value, words) in cases {
-        let copy = Scratch::of("llama");
+        let copy = ModelCopy::of("llama");
         copy.edit_json("config.json", |config| config[setting] = json!(value));
         assert_refused(&copy, &words);
     }
@@ -105,7 +106,7 @@ fn a_config_that_disagrees_with_the_weights_names_the_tensor_and_both_shapes() {
 
 #[test]
 fn integer_weights_are_refused_by_type() {
-    let copy = Scratch::of("llama");
+    let copy = ModelCopy::of("llama");
     let integers = Tensor::ones(32, DType::U8, &Device::Cpu).unwrap();
     copy.edit_weights(|tensors| drop(tensors.insert("model.norm.weight".into(), integers)));
     assert_refused(&copy, &["norm.weight", "U8"]);
@@ -141,7 +142,7 @@ fn weights_that_overflow_give_states_that_are_not_finite() {
         ("model.layers.1.mlp.gate_proj.weight", f64::NAN),
     ];
     for (tensor, factor) in cases {
-        let copy = Scratch::of("llama");
+        let copy = ModelCopy::of("llama");
         copy.scale(tensor, factor);
         for backend in BACKENDS {
             let decoder = try_load(copy.path(), &[3], backend).unwrap();
@@ -156,22 +157,22 @@ fn weights_that_overflow_give_states_that_are_not_finite() {
 }
 
 #[test]
-fn a_sequence_that_overflows_leaves_its_batch_mates_sound() {
+fn a_sequence_that_overflows_does_not_affect_the_rest_of_its_batch() {
     const POISONED: u32 = 260;
-    let copy = Scratch::of("llama");
+    let copy = ModelCopy::of("llama");
     copy.edit_weights(|tensors| {
         let embedding = tensors.get_mut("model.embed_tokens.weight").unwrap();
         let mut rows: Vec<Vec<f32>> = embedding.to_vec2().unwrap();
         rows[POISONED as usize].fill(f32::INFINITY);
         *embedding = Tensor::new(rows, &Device::Cpu).unwrap();
     });
-    let sound = random_tokens(2, 37);
+    let intact = random_tokens(2, 37);
     for backend in BACKENDS {
         let decoder = try_load(copy.path(), &[3], backend).unwrap();
-        let segments = [&[1, POISONED, 2], &sound[..]].map(|tokens| Segment { past: &[], tokens });
+        let segments = [&[1, POISONED, 2], &intact[..]].map(|tokens| Segment { past: &[], tokens });
         let outputs = decoder.forward(&segments).unwrap();
         assert!(states(&outputs[0], 3)[2].iter().any(|value| !value.is_finite()), "{backend:?}");
-        let alone = states(&one_pass(&decoder, &sound), 3).concat();
+        let alone = states(&one_pass(&decoder, &intact), 3).concat();
         assert!(relative_error(&states(&outputs[1], 3).concat(), &alone) <= 1e-5, "{backend:?}");
     }
 }

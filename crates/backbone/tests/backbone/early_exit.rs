@@ -1,4 +1,4 @@
-//! A decoder cut short is the top of the whole one, and needs nothing deeper.
+//! An early exit gives the same states as the full model, and reads no deeper weights.
 
 use std::collections::BTreeSet;
 
@@ -32,7 +32,7 @@ fn an_early_exit_never_opens_deeper_shards() {
     let tokens = random_tokens(2, 40);
     let full = one_pass(&load(SHARDED, &EVERY_LAYER, Backend::Cpu), &tokens);
     for depth in 0..3 {
-        let copy = Scratch::of(SHARDED);
+        let copy = ModelCopy::of(SHARDED);
         let shards = copy.shards();
         let is_needed = |tensor: &str| {
             tensor.contains("embed_tokens")
@@ -52,7 +52,7 @@ fn an_early_exit_never_opens_deeper_shards() {
 
 #[test]
 fn the_listed_files_are_enough_for_the_full_model() {
-    let copy = Scratch::of(SHARDED);
+    let copy = ModelCopy::of(SHARDED);
     let checkpoint = Checkpoint::open(copy.path()).unwrap();
     let listed = checkpoint.weight_files(3);
     let mut others: BTreeSet<_> = copy.shards().into_values().collect();
@@ -77,7 +77,7 @@ fn a_changed_weight_changes_the_digests_from_its_layer_on() {
         ("model.norm.weight", 3),
     ];
     for (tensor, first_changed) in tensors {
-        let copy = Scratch::of("llama");
+        let copy = ModelCopy::of("llama");
         copy.scale(tensor, 1.01);
         let changed = try_load(copy.path(), &[3], Backend::Cpu).unwrap();
         let differs =

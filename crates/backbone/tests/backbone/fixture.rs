@@ -78,11 +78,11 @@ pub fn assert_equals_one_pass(decoder: &Decoder, pages: &[Arc<Page>], tokens: &[
     }
 }
 
-pub fn shared(pages: Vec<Page>) -> Vec<Arc<Page>> {
+pub fn into_shared(pages: Vec<Page>) -> Vec<Arc<Page>> {
     pages.into_iter().map(Arc::new).collect()
 }
 
-/// The length of the difference, over that of `expected`.
+/// The L2 norm of the difference, divided by that of `expected`.
 pub fn relative_error(actual: &[f32], expected: &[f32]) -> f32 {
     assert_eq!(actual.len(), expected.len());
     let difference: f32 = actual.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
@@ -90,9 +90,9 @@ pub fn relative_error(actual: &[f32], expected: &[f32]) -> f32 {
 }
 
 /// A copy of a model's folder, which a test may change.
-pub struct Scratch(TempDir);
+pub struct ModelCopy(TempDir);
 
-impl Scratch {
+impl ModelCopy {
     pub fn of(model: &str) -> Self {
         let copy = TempDir::new().unwrap();
         for entry in fs::read_dir(folder(model)).unwrap().map(Result::unwrap) {

@@ -85,7 +85,7 @@ fn a_setting_that_went_unread_would_break_parity() {
         ("smollm3", "no_rope_layers"),
     ];
     for (model, setting) in settings {
-        let copy = Scratch::of(model);
+        let copy = ModelCopy::of(model);
         copy.edit_json("config.json", |config| config[setting] = Value::Null);
         let decoder = try_load(copy.path(), &EVERY_LAYER, Backend::Cpu).unwrap();
         assert!(errors(&decoder, model).iter().any(|(error, _)| *error > 0.05), "{setting}");
@@ -94,7 +94,7 @@ fn a_setting_that_went_unread_would_break_parity() {
 
 #[test]
 fn a_decoder_saved_without_its_head_gives_the_same_states() {
-    let copy = Scratch::of("qwen2");
+    let copy = ModelCopy::of("qwen2");
     copy.edit_weights(|tensors| {
         let bare = |name: String| name.strip_prefix("model.").unwrap().to_owned();
         *tensors = tensors.drain().map(|(name, tensor)| (bare(name), tensor)).collect();

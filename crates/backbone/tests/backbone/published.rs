@@ -7,7 +7,7 @@ use tacit_backbone::Config;
 
 #[test]
 #[ignore = "needs published configs"]
-fn they_load_and_have_the_shapes_in_our_manifests() {
+fn published_configs_load_and_match_the_catalog() {
     let folder = std::env::var("TACIT_MODEL_METADATA").unwrap();
     for (name, file) in [
         ("qwen3-0.6b", "Qwen--Qwen3-0.6B_config"),

@@ -1,4 +1,5 @@
-//! Tiled causal attention with a running softmax, so that memory does not grow with the keys.
+//! Tiled causal attention with an online softmax, as in FlashAttention, so that memory does not
+//! grow with the number of keys.
 
 use std::array;
 use std::f32::consts::LOG2_E;
@@ -6,40 +7,44 @@ use std::f32::consts::LOG2_E;
 use bytemuck::{cast_slice, cast_slice_mut};
 use candle_core::{Result, Tensor};
 
+use super::Cpu;
 use super::int16::{ACTIVATION_LENGTH, encode};
-use super::isa::{Vectorized, Vectors, apart};
-use super::matrix::{Aligned, Block, Rows, by_blocks};
+use super::isa::{Vectorized, Vectors, run_out_of_line};
+use super::matrix::{Aligned, OutputBlock, Rows, fill_by_blocks};
 use super::panel_page::PanelPage;
 use super::tile::{self, TILE_ROWS};
-use super::{Cpu, Precision};
-use crate::PAGE_TOKENS;
+use crate::device::Precision;
+use crate::paging::PAGE_TOKENS;
 
-/// Keys taken at once: they stay in L2 while a block's queries pass, and their scores in L1.
-/// Spans start at fixed positions, so the way a sequence is chunked does not change the sums.
+/// The number of keys taken at once. They stay in L2 while a block's queries pass, and their scores
+/// stay in L1. Spans start at fixed positions, so chunking a sequence does not change the sums.
 const SPAN_KEYS: usize = 8 * PAGE_TOKENS;
 
 /// Each block reads all the keys from memory, so blocks are as tall as sharing out the work allows.
 const MAX_BLOCK_TOKENS: usize = 10 * TILE_ROWS;
-const BLOCKS_A_THREAD: usize = 6;
+const BLOCKS_PER_THREAD: usize = 6;
 
+/// Attends with `[rows, heads * head_width]` queries, whose first is at position `start`. The
+/// result has the same shape.
 pub fn attend(cpu: Cpu, queries: Rows, pages: &[&PanelPage], start: usize) -> Result<Tensor> {
     // A block holds all the query heads that share one key head.
     let group_width = queries.width / pages[0].kv_heads;
-    let bands = (BLOCKS_A_THREAD * rayon::current_num_threads()).div_ceil(pages[0].kv_heads);
+    let bands = (BLOCKS_PER_THREAD * rayon::current_num_threads()).div_ceil(pages[0].kv_heads);
     let tokens = queries.count.div_ceil(bands).next_multiple_of(TILE_ROWS).min(MAX_BLOCK_TOKENS);
-    by_blocks((queries.count, queries.width), (tokens, group_width), |block| {
+    fill_by_blocks((queries.count, queries.width), (tokens, group_width), |block| {
         let kv_head = block.first_column / group_width;
-        cpu.isa.run(Attention { cpu, queries, pages, start, kv_head, block });
+        cpu.isa.run(AttentionTask { cpu, queries, pages, start, kv_head, block });
     })
 }
 
-struct Attention<'a, 'b> {
+/// One thread's work: some tokens' queries, for the heads that share one key head.
+struct AttentionTask<'a, 'b> {
     cpu: Cpu,
     queries: Rows<'a>,
     pages: &'a [&'a PanelPage],
     start: usize,
     kv_head: usize,
-    block: Block<'b>,
+    block: OutputBlock<'b>,
 }
 
 /// One head of one token, and its softmax over the keys so far.
@@ -47,14 +52,14 @@ struct Attention<'a, 'b> {
 struct Query {
     position: usize,
     words: Vec<u32>,
-    /// Above zero. It turns products with keys into scores that are powers of two.
+    /// A positive factor that turns a dot product with a key into a base-2 logit.
     scale: f32,
-    peak: f32,
+    max_score: f32,
     total: f32,
     weighted_values: Vec<f32>,
 }
 
-impl Vectorized for Attention<'_, '_> {
+impl Vectorized for AttentionTask<'_, '_> {
     type Output = ();
 
     #[inline(always)]
@@ -71,20 +76,20 @@ impl Vectorized for Attention<'_, '_> {
                 if pages.is_empty() {
                     continue;
                 }
-                apart(
+                run_out_of_line(
                     simd,
                     #[inline(always)]
                     || self.score(simd, tile, pages, scores),
                 );
                 for (query, scores) in tile.iter_mut().zip(&mut *scores) {
                     let scores = &mut scores[..page_count * PAGE_TOKENS];
-                    apart(
+                    run_out_of_line(
                         simd,
                         #[inline(always)]
-                        || query.soften(simd, scores, first_key),
+                        || query.update_softmax(simd, scores, first_key),
                     );
                 }
-                apart(
+                run_out_of_line(
                     simd,
                     #[inline(always)]
                     || self.add_values(simd, tile, pages, scores),
@@ -103,8 +108,8 @@ impl Vectorized for Attention<'_, '_> {
 
 type Scores = [[f32; SPAN_KEYS]; TILE_ROWS];
 
-impl Attention<'_, '_> {
-    /// In the order of the output, with the last repeated to fill its tile.
+impl AttentionTask<'_, '_> {
+    /// Encodes the block's queries in the output's order, repeating the last to fill its tile.
     fn gather_queries(&self) -> Vec<Query> {
         let PanelPage { head_width, key_depth, value_width, .. } = *self.pages[0];
         let scale = LOG2_E / (head_width as f32).sqrt();
@@ -117,7 +122,7 @@ impl Attention<'_, '_> {
                     position: self.start + row,
                     scale: scale * encode(self.cpu, head, &mut words, ACTIVATION_LENGTH),
                     words,
-                    peak: f32::NEG_INFINITY,
+                    max_score: f32::NEG_INFINITY,
                     total: 0.0,
                     weighted_values: vec![0.0; value_width],
                 });
@@ -128,6 +133,7 @@ impl Attention<'_, '_> {
         queries
     }
 
+    /// Fills `scores` with the dot products of a tile's queries and the keys of `pages`.
     #[inline(always)]
     fn score<S: Vectors>(
         &self,
@@ -140,7 +146,8 @@ impl Attention<'_, '_> {
         let rows = array::from_fn(|row| &queries[row].words[..]);
         let float_rows = array::from_fn(|row| cast_slice(&queries[row].words));
         for key in (0..pages.len() * PAGE_TOKENS).step_by(panel_width) {
-            let (page, token) = (pages[key / PAGE_TOKENS], key % PAGE_TOKENS);
+            let page = pages[key / PAGE_TOKENS];
+            let token = key % PAGE_TOKENS;
             let panel = page.key_panel::<S>(self.kv_head, token);
             let tile = match self.cpu.precision {
                 Precision::F32 => {
@@ -157,6 +164,7 @@ impl Attention<'_, '_> {
         }
     }
 
+    /// Adds the values of `pages`, times their `weights`, to each query's running sum.
     #[inline(always)]
     fn add_values<S: Vectors>(
         &self,
@@ -183,30 +191,31 @@ impl Attention<'_, '_> {
 }
 
 impl Query {
-    /// Turns the scores of a span into weights, and rescales the sums so far if it has a new peak.
+    /// Turns a span's scores into weights, and rescales the running sums if there is a new maximum.
     #[inline(always)]
-    fn soften<S: Vectors>(&mut self, simd: S, scores: &mut [f32], first_key: usize) {
+    fn update_softmax<S: Vectors>(&mut self, simd: S, scores: &mut [f32], first_key: usize) {
         let visible = (self.position + 1).saturating_sub(first_key).min(scores.len());
         scores[visible..].fill(f32::NEG_INFINITY);
         let pairs: &mut [[S::f32s; 2]] = cast_slice_mut(scores);
 
-        let mut peaks = [simd.splat_f32s(self.peak); 2];
+        let mut maxima = [simd.splat_f32s(self.max_score); 2];
         for pair in &*pairs {
-            peaks = [simd.max_f32s(peaks[0], pair[0]), simd.max_f32s(peaks[1], pair[1])];
+            maxima = [simd.max_f32s(maxima[0], pair[0]), simd.max_f32s(maxima[1], pair[1])];
         }
-        let peak = simd.reduce_max_f32s(simd.max_f32s(peaks[0], peaks[1]));
-        if peak > self.peak {
-            let decay = ((self.peak - peak) * self.scale).exp2();
+        let max_score = simd.reduce_max_f32s(simd.max_f32s(maxima[0], maxima[1]));
+        if max_score > self.max_score {
+            let decay = ((self.max_score - max_score) * self.scale).exp2();
             self.total *= decay;
             self.weighted_values.iter_mut().for_each(|sum| *sum *= decay);
-            self.peak = peak;
+            self.max_score = max_score;
         }
 
-        let (scale, peak) = (simd.splat_f32s(self.scale), simd.splat_f32s(self.peak));
+        let scale = simd.splat_f32s(self.scale);
+        let max_score = simd.splat_f32s(self.max_score);
         let mut totals = simd.splat_f32s(0.0);
         for pair in pairs {
-            pair[0] = tile::exp2(simd, simd.mul_f32s(simd.sub_f32s(pair[0], peak), scale));
-            pair[1] = tile::exp2(simd, simd.mul_f32s(simd.sub_f32s(pair[1], peak), scale));
+            pair[0] = tile::exp2(simd, simd.mul_f32s(simd.sub_f32s(pair[0], max_score), scale));
+            pair[1] = tile::exp2(simd, simd.mul_f32s(simd.sub_f32s(pair[1], max_score), scale));
             totals = simd.add_f32s(totals, simd.add_f32s(pair[0], pair[1]));
         }
         self.total += simd.reduce_sum_f32s(totals);

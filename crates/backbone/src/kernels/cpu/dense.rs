@@ -5,11 +5,12 @@ use std::array;
 use bytemuck::{Zeroable, cast, cast_slice};
 use candle_core::{Result, Tensor};
 
-use super::isa::{Vectorized, Vectors, apart};
-use super::matrix::{Block, Borrowed, CACHE_LINE_BYTES, Rows, by_blocks, prefetch};
+use super::isa::{Vectorized, Vectors, run_out_of_line};
+use super::matrix::{Borrowed, CACHE_LINE_BYTES, OutputBlock, Rows, fill_by_blocks, prefetch};
 use super::tile::{self, TILE_ROWS, Tile};
-use super::{Panels, Precision, int8, int16};
-use crate::kernels::Linear;
+use super::{Panels, int8, int16};
+use crate::device::Precision;
+use crate::kernels::interface::Linear;
 
 /// A thread's unit of work: few enough panels to stay in L2 while the rows stream past them.
 const BLOCK_BYTES: usize = 192 << 10;
@@ -25,8 +26,10 @@ enum Input<'a> {
 
 impl Linear for Panels {
     fn apply(&self, x: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
-        let (x, residual) = (Borrowed::new(x), residual.map(Borrowed::new));
-        let (x, residual) = (x.rows()?, residual.as_ref().map(Borrowed::rows).transpose()?);
+        let x = Borrowed::new(x);
+        let residual = residual.map(Borrowed::new);
+        let x = x.rows()?;
+        let residual = residual.as_ref().map(Borrowed::rows).transpose()?;
         let isa = self.cpu.isa;
         let input = match self.cpu.precision {
             Precision::F32 => Input::F32(x),
@@ -36,8 +39,8 @@ impl Linear for Panels {
         let panel_bytes = self.depth * 2 * isa.lanes() * size_of::<u32>();
         let block_panels = (BLOCK_BYTES / panel_bytes).clamp(1, MAX_BLOCK_PANELS);
         let block_width = block_panels * self.shape.outputs_per_panel(isa.lanes());
-        by_blocks((x.count, self.shape.outputs), (BLOCK_ROWS, block_width), |block| {
-            isa.run(Product { weights: self, input: &input, residual, block });
+        fill_by_blocks((x.count, self.shape.outputs), (BLOCK_ROWS, block_width), |block| {
+            isa.run(MatmulTask { weights: self, input: &input, residual, block });
         })
     }
 
@@ -46,18 +49,19 @@ impl Linear for Panels {
     }
 }
 
-/// For sums that do not fit in registers, so that no vector of them straddles two lines.
+/// Aligns sums that do not fit in registers, so that no vector straddles two cache lines.
 #[repr(align(64))]
 struct OnCacheLine<T>(T);
 
-struct Product<'a, 'b> {
+/// One thread's work: a block of the `[rows, outputs]` product.
+struct MatmulTask<'a, 'b> {
     weights: &'a Panels,
     input: &'a Input<'a>,
     residual: Option<Rows<'a>>,
-    block: Block<'b>,
+    block: OutputBlock<'b>,
 }
 
-impl Vectorized for Product<'_, '_> {
+impl Vectorized for MatmulTask<'_, '_> {
     type Output = ();
 
     #[inline(always)]
@@ -65,7 +69,8 @@ impl Vectorized for Product<'_, '_> {
         let Panels { shape, depth, .. } = *self.weights;
         let entries: &[[S::u32s; 2]] = cast_slice(self.weights.bytes());
         let per_panel = shape.outputs_per_panel(S::F32_LANES);
-        let (height, width) = (self.block.rows.len(), self.block.rows[0].len());
+        let height = self.block.rows.len();
+        let width = self.block.rows[0].len();
         // A short step would wait on memory for each new panel, so the next block's are fetched
         // while this one is computed, an equal share for each tile.
         let block_entries = width.div_ceil(per_panel) * depth;
@@ -93,7 +98,7 @@ impl Vectorized for Product<'_, '_> {
     }
 }
 
-impl Product<'_, '_> {
+impl MatmulTask<'_, '_> {
     /// The tile that starts at row `top` of the block. Any part of it past the edge is not stored.
     #[inline(always)]
     fn multiply<S: Vectors>(
@@ -104,12 +109,13 @@ impl Product<'_, '_> {
         upcoming: &[u8],
     ) -> Tile<S::f32s> {
         let (bias, panel): ([S::f32s; 2], _) = (cast(panel[0]), &panel[1..]);
-        let (first_row, height) = (self.block.first_row + top, self.block.rows.len() - top);
+        let first_row = self.block.first_row + top;
+        let height = self.block.rows.len() - top;
         let rows = array::from_fn(|row| first_row + row.min(height - 1));
         match self.input {
             Input::F32(x) => {
                 let rows = x.tile(rows);
-                apart(
+                run_out_of_line(
                     simd,
                     #[inline(always)]
                     || tile::multiply_add(simd, [bias; TILE_ROWS], rows, cast_slice(panel)),
@@ -173,7 +179,7 @@ impl Product<'_, '_> {
         left: usize,
         mut vectors: [S::f32s; TILE_ROWS],
     ) {
-        let Block { first_row, first_column, rows } = &mut self.block;
+        let OutputBlock { first_row, first_column, rows } = &mut self.block;
         if let Some(residual) = self.residual {
             for (row, vector) in (top..rows.len()).zip(&mut vectors) {
                 let values = &residual.row(*first_row + row)[*first_column + left..];

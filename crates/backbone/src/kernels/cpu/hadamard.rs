@@ -1,6 +1,6 @@
 //! The fast Walsh-Hadamard transform, which spreads an outlier over all the values of its block.
 
-/// Writes `values` times a Hadamard matrix to `rotated`, and leaves `values` spoiled.
+/// Writes `values` times a Hadamard matrix to `rotated`, using `values` as scratch space.
 ///
 /// Applied to two vectors, it multiplies their dot product by `N`, a power of two from 8 up.
 #[inline(always)]

@@ -1,14 +1,16 @@
-//! Rows of f32 as 16-bit integers, with one scale for each row.
+//! Quantises rows of f32 to 16-bit integers, with one scale for each row.
 //!
-//! Rows are scaled by their length, not their largest value. By Cauchy-Schwarz no dot product can
-//! then overflow an i32, so nothing is clipped, however large a model's outlier channels are.
+//! Rows are scaled by their L2 norm, and not by their largest value. By Cauchy-Schwarz no dot
+//! product can then overflow an i32, so nothing is clipped, however large a model's outlier
+//! channels are.
 
 use rayon::prelude::*;
 
+use super::Cpu;
 use super::isa::{Isa, Vectorized, Vectors};
 use super::matrix::{Rows, zeros};
 use super::tile::{ROUNDER, STRIDE, sum_of_squares};
-use super::{Cpu, Precision};
+use crate::device::Precision;
 
 /// The lengths that rows are scaled to. Their product is below 2³¹, with room for rounding.
 pub const ACTIVATION_LENGTH: f32 = 32_000.0;

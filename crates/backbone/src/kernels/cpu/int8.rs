@@ -197,7 +197,8 @@ fn quantize(values: &[f32], limits: Limits) -> Quantized {
     for (word, [low, high]) in words.iter_mut().zip(grid.as_chunks().0) {
         let mut pairs = [0_u16; LANES];
         for lane in 0..LANES {
-            let (low, high) = (round(low[lane] * inverse), round(high[lane] * inverse));
+            let low = round(low[lane] * inverse);
+            let high = round(high[lane] * inverse);
             sums[lane] += low + high;
             pairs[lane] = (low & 0xff | high << 8) as u16;
         }
@@ -234,16 +235,19 @@ fn least_scale(grid: &Grid, limits: Limits) -> f32 {
     }
     let mut squares = [0.0_f32; LANES];
     let mut scales = [LEAST_SCALE; LANES];
-    let (per_value, per_pair) = (f32::from(i8::MAX).recip(), limits.pair.recip());
+    let per_value = f32::from(i8::MAX).recip();
+    let per_pair = limits.pair.recip();
     for [low, high] in grid.as_chunks().0 {
         for lane in 0..LANES {
-            let (low, high) = (low[lane], high[lane]);
+            let low = low[lane];
+            let high = high[lane];
             squares[lane] += low * low + high * high;
             let for_values = larger(low.abs(), high.abs()) * per_value;
             scales[lane] = larger(larger(for_values, (low + high).abs() * per_pair), scales[lane]);
         }
     }
-    let (mut scale, mut is_finite) = (0.0, true);
+    let mut scale = 0.0;
+    let mut is_finite = true;
     for lane in 0..LANES {
         scales[lane] =
             larger(squares[lane].sqrt() / (limits.length - ROUNDING_LENGTH), scales[lane]);

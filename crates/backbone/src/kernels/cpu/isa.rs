@@ -39,7 +39,7 @@ pub trait Vectorized {
 }
 
 impl Isa {
-    /// Those available, the fastest first.
+    /// The instruction sets that this machine has, the fastest first.
     pub fn available() -> Vec<Self> {
         let candidates = [
             #[cfg(target_arch = "x86_64")]
@@ -100,12 +100,12 @@ impl Isa {
     }
 }
 
-/// Runs an `#[inline(always)]` closure as a function of its own.
+/// Runs an `#[inline(always)]` closure as a separate function.
 ///
-/// A loop that needs every register gets them only if it is compiled apart from its caller, whose
-/// constants would push its sums out to memory.
+/// A loop that needs every register must not be inlined into its caller, whose constants would make
+/// its sums spill to memory.
 #[inline(never)]
-pub fn apart<S: Vectors, T>(simd: S, work: impl FnOnce() -> T) -> T {
+pub fn run_out_of_line<S: Vectors, T>(simd: S, work: impl FnOnce() -> T) -> T {
     Simd::vectorize(simd, work)
 }
 
@@ -123,17 +123,17 @@ impl<S: Vectors, W: Vectorized> WithSimd for Bound<S, W> {
 
 struct Describe;
 
-struct Description {
+struct Capabilities {
     names: [&'static str; 2],
     lanes: usize,
     has_dot_product: bool,
 }
 
 impl Vectorized for Describe {
-    type Output = Description;
+    type Output = Capabilities;
 
-    fn run<S: Vectors>(self, simd: S) -> Description {
-        Description {
+    fn run<S: Vectors>(self, simd: S) -> Capabilities {
+        Capabilities {
             names: S::NAMES,
             lanes: S::F32_LANES,
             has_dot_product: simd.has_dot_product(),
@@ -203,16 +203,19 @@ pub fn portable_i8<S: Vectors, const ROWS: usize>(
     block: &Block,
     panel: &[[S::u32s; 2]],
 ) -> Tile<S::u32s> {
-    let (splat, dot) = (|word| simd.splat_u32s(word), by_lane::<S>(int8_tile::dot_lane));
+    let splat = |word| simd.splat_u32s(word);
+    let dot = by_lane::<S>(int8_tile::dot_lane);
     int8_tile::with_dot_product::<_, ROWS>(block, panel, block.offsets, splat, dot)
 }
 
-/// Makes a vector instruction of what it does to one lane.
+/// Builds a portable vector operation from a function on one lane.
 fn by_lane<S: Vectors>(
     lane: impl Fn(u32, u32, u32) -> u32,
 ) -> impl Fn(S::u32s, S::u32s, S::u32s) -> S::u32s {
     move |sums, a, b| {
-        let (mut sums, a, b) = ([sums], [a], [b]);
+        let mut sums = [sums];
+        let a = [a];
+        let b = [b];
         let operands = cast_slice::<_, u32>(&a).iter().zip(cast_slice::<_, u32>(&b));
         for (sum, (&a, &b)) in cast_slice_mut::<_, u32>(&mut sums).iter_mut().zip(operands) {
             *sum = lane(*sum, a, b);

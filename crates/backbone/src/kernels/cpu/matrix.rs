@@ -50,7 +50,7 @@ impl<'a, T> Rows<'a, T> {
         &self.values[index * self.stride..][..self.width]
     }
 
-    /// Spelled out, because `map` is not inlined.
+    /// Returns six rows. The calls are written out because `array::map` is not inlined.
     #[inline(always)]
     pub fn tile(&self, [a, b, c, d, e, f]: [usize; TILE_ROWS]) -> [&'a [T]; TILE_ROWS] {
         [self.row(a), self.row(b), self.row(c), self.row(d), self.row(e), self.row(f)]
@@ -102,31 +102,32 @@ impl AsRef<[u8]> for Aligned {
     }
 }
 
-/// Cleared by all threads, since one alone would keep the others waiting.
+/// Allocates zeros in parallel, since one thread alone would keep the others waiting.
 pub fn zeros<T: Pod + Send>(length: usize) -> Vec<T> {
     (0..length).into_par_iter().with_min_len(1 << 14).map(|_| T::zeroed()).collect()
 }
 
 /// A rectangle of an output matrix, which one thread fills.
-pub struct Block<'a> {
+pub struct OutputBlock<'a> {
     pub first_row: usize,
     pub first_column: usize,
     pub rows: Vec<&'a mut [f32]>,
 }
 
 /// Builds a matrix of `shape` by calling `fill`, in parallel, on zeroed blocks of at most `size`.
-pub fn by_blocks(
+pub fn fill_by_blocks(
     shape: (usize, usize),
     size: (usize, usize),
-    fill: impl Fn(Block) + Sync + Send,
+    fill: impl Fn(OutputBlock) + Sync + Send,
 ) -> Result<Tensor> {
-    let ((rows, width), (block_rows, block_width)) = (shape, size);
+    let (rows, width) = shape;
+    let (block_rows, block_width) = size;
     let mut values = zeros(rows * width);
     let bands = values.par_chunks_mut(block_rows * width).with_max_len(1).enumerate();
     bands.for_each(|(band, values)| {
         let mut blocks: Vec<_> = (0..width)
             .step_by(block_width)
-            .map(|first_column| Block {
+            .map(|first_column| OutputBlock {
                 first_row: band * block_rows,
                 first_column,
                 rows: Vec::with_capacity(block_rows),

@@ -25,26 +25,19 @@ mod tile;
 
 use std::ops::Range;
 
-use candle_core::{Result, Tensor, bail};
+use candle_core::{Result, Tensor};
 
 pub use self::isa::Isa;
 use self::matrix::Borrowed;
-pub use self::panel_page::PanelPage;
+use self::panel_page::PanelPage;
 pub use self::panels::{Panels, Shape};
-use super::paged::{Paged, PagedAttention};
-use super::{Attention, Kernels, KeyValues, Linear, Sequence};
-use crate::Config;
-use crate::rope::Rotation;
+use super::paged::PagedAttention;
+use crate::checkpoint::{Config, Rotation};
+use crate::device::Precision;
+use crate::kernels::interface::{Attention, Kernels, Linear, Paged};
+use crate::paging::{KeyValues, Sequence};
 
-/// The arithmetic of the dense layers, and of queries against keys. All else is f32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precision {
-    F32,
-    I16,
-    /// Queries and keys stay in i16.
-    I8,
-}
-
+/// The tuned kernels for one instruction set and one precision.
 #[derive(Clone, Copy, Debug)]
 pub struct Cpu {
     pub isa: Isa,
@@ -68,7 +61,8 @@ impl Kernels for Cpu {
     }
 
     fn swiglu(&self, gate: Tensor, up: Tensor) -> Result<Box<dyn Linear>> {
-        let (gate, up) = (Borrowed::new(&gate), Borrowed::new(&up));
+        let gate = Borrowed::new(&gate);
+        let up = Borrowed::new(&up);
         Ok(Box::new(Panels::swiglu(*self, gate.rows()?, up.rows()?)))
     }
 
@@ -106,24 +100,21 @@ impl Paged for Cpu {
         [keys, values]: [&Tensor; 2],
         head_width: usize,
     ) -> Result<KeyValues> {
-        let (keys, values) = (Borrowed::new(keys), Borrowed::new(values));
-        let (keys, values) = (keys.rows()?, values.rows()?);
+        let keys = Borrowed::new(keys);
+        let values = Borrowed::new(values);
+        let keys = keys.rows()?;
+        let values = values.rows()?;
         let (page, kept) = match carried {
-            Some((page, tokens)) => (panels_of(page)?.clone(), tokens),
+            Some((page, tokens)) => (page.downcast::<PanelPage>()?.clone(), tokens),
             None => (PanelPage::empty(*self, keys.width / head_width, head_width), 0),
         };
-        Ok(KeyValues::Panels(page.continued(*self, kept, keys, values)))
+        let page = page.continued(*self, kept, keys, values);
+        Ok(KeyValues::new(page.bytes(), page))
     }
 
     fn attend(&self, queries: &Tensor, pages: &[&KeyValues], start: usize) -> Result<Tensor> {
-        let pages: Vec<_> = pages.iter().copied().map(panels_of).collect::<Result<_>>()?;
+        let pages: Vec<&PanelPage> =
+            pages.iter().map(|page| page.downcast()).collect::<Result<_>>()?;
         attention::attend(*self, Borrowed::new(queries).rows()?, &pages, start)
-    }
-}
-
-fn panels_of(page: &KeyValues) -> Result<&PanelPage> {
-    match page {
-        KeyValues::Panels(page) => Ok(page),
-        _ => bail!("a page of other kernels"),
     }
 }

@@ -6,7 +6,7 @@ use super::Cpu;
 use super::int16::{WEIGHT_LENGTH, encode, words_for};
 use super::isa::Vectors;
 use super::matrix::{Aligned, Rows};
-use crate::PAGE_TOKENS;
+use crate::paging::PAGE_TOKENS;
 
 #[derive(Clone)]
 pub struct PanelPage {

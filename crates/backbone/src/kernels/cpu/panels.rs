@@ -7,7 +7,8 @@ use bytemuck::cast_slice;
 use rayon::prelude::*;
 
 use super::matrix::{Aligned, Rows};
-use super::{Cpu, Precision, int8, int16};
+use super::{Cpu, int8, int16};
+use crate::device::Precision;
 
 pub struct Panels {
     pub(super) cpu: Cpu,
@@ -88,7 +89,8 @@ impl Panels {
         shape: Shape,
         source: impl Fn(usize, usize) -> Option<(f32, &'a [f32])> + Sync,
     ) -> Self {
-        let (depth, panel_width) = (shape.depth(cpu.precision), 2 * cpu.isa.lanes());
+        let depth = shape.depth(cpu.precision);
+        let panel_width = 2 * cpu.isa.lanes();
         let mut words = Aligned::zeroed(shape.packed_bytes(cpu) / size_of::<u32>());
         let panels = words.view_mut::<u32>().par_chunks_exact_mut(depth * panel_width);
         panels.enumerate().for_each(|(index, panel)| {

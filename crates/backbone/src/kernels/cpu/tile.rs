@@ -1,4 +1,4 @@
-//! What happens in registers: the matrix tile, and the vector functions applied to it.
+//! The matrix multiplication's microkernel, or register tile, and the vector functions around it.
 
 use std::f32::consts::{LN_2, LOG2_E};
 

@@ -2,43 +2,41 @@
 
 use std::f32::consts::LOG2_E;
 
-use candle_core::{DType, Result, Tensor, bail};
+use candle_core::{DType, Result, Tensor};
 
+use super::gpu::Gpu;
 use super::launches::{ATTENTION_THREADS, Attend, Rotate, Row};
-use super::{Gpu, tiles};
-use crate::Config;
-use crate::batch::{PageRef, Sequence};
-use crate::kernels::{Attention, KeyValues, Product};
-use crate::page::bytes_of;
+use super::tiles;
+use crate::checkpoint::Config;
+use crate::kernels::interface::{Attention, DenseOutput};
+use crate::paging::{KeyValues, PageRef, Sequence, bytes_of};
 
 /// A page's keys and values. A branch that starts inside a page points to its trunk's first tokens,
 /// and does not copy them.
 #[derive(Default)]
-pub(crate) struct Scattered {
+pub(crate) struct ScatteredPage {
     /// For each token, where its keys and values begin. Those of all layers follow one another.
     pub(super) addresses: Vec<u64>,
     /// What those point into, each with the first of the page's tokens that it holds.
     pub(super) storage: Vec<(usize, Tensor)>,
 }
 
-impl Scattered {
-    /// All that it keeps alive, though a trunk's page may count some of it too.
+impl ScatteredPage {
+    /// The size of all the buffers that this page keeps alive, though a trunk's page may count some
+    /// too.
     pub fn bytes(&self) -> usize {
         self.storage.iter().map(|(_, tensor)| bytes_of(tensor)).sum()
     }
 
-    fn first(&self, tokens: usize) -> Self {
+    fn prefix(&self, tokens: usize) -> Self {
         let storage = self.storage.iter().filter(|(first, _)| *first < tokens).cloned().collect();
         Self { addresses: self.addresses[..tokens].to_vec(), storage }
     }
 
-    fn of<'a>(page: PageRef<'a>, new: &'a [Self]) -> Result<&'a Self> {
+    fn resolve<'a>(page: PageRef<'a>, new: &'a [Self]) -> Result<&'a Self> {
         match page {
             PageRef::New(index) => Ok(&new[index]),
-            PageRef::Cached(page) => match &page.key_values[..] {
-                [KeyValues::Scattered(own)] => Ok(own),
-                _ => bail!("a page of other kernels"),
-            },
+            PageRef::Cached(page) => page.all_layers(),
         }
     }
 }
@@ -46,7 +44,7 @@ impl Scattered {
 pub(crate) struct Batch<'a> {
     gpu: &'a dyn Gpu,
     config: &'a Config,
-    pages: Vec<Scattered>,
+    pages: Vec<ScatteredPage>,
     tokens: Tensor,
     rows: Tensor,
     tiles: Tensor,
@@ -64,23 +62,25 @@ impl<'a> Batch<'a> {
         sequences: &[Sequence],
     ) -> Result<Self> {
         let token_width = 2 * depth.max(1) * config.kv_width();
-        let (mut pages, mut tokens, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+        let mut pages = Vec::new();
+        let mut tokens = Vec::new();
+        let mut rows = Vec::new();
         for sequence in sequences {
             for new in sequence.new_pages() {
                 let mut page = match new.carried {
-                    Some((trunk, count)) => Scattered::of(trunk, &pages)?.first(count),
-                    None => Scattered::default(),
+                    Some((trunk, count)) => ScatteredPage::resolve(trunk, &pages)?.prefix(count),
+                    None => ScatteredPage::default(),
                 };
-                let own = gpu.allocate((new.rows.len(), token_width), DType::BF16)?;
+                let buffer = gpu.allocate((new.rows.len(), token_width), DType::BF16)?;
                 let addresses =
-                    (gpu.address(&own)?..).step_by(token_width * DType::BF16.size_in_bytes());
-                page.storage.push((page.addresses.len(), own));
+                    (gpu.address(&buffer)?..).step_by(token_width * DType::BF16.size_in_bytes());
+                page.storage.push((page.addresses.len(), buffer));
                 page.addresses.extend(addresses.take(new.rows.len()));
                 pages.push(page);
             }
             let first_token = tokens.len();
             for page in sequence.pages() {
-                tokens.extend(&Scattered::of(page, &pages)?.addresses);
+                tokens.extend(&ScatteredPage::resolve(page, &pages)?.addresses);
             }
             assert_eq!(tokens.len(), first_token + sequence.end());
             let row = |position| Row {
@@ -90,8 +90,10 @@ impl<'a> Batch<'a> {
             rows.extend((sequence.start..sequence.end()).map(row));
         }
         let (tiles, slots) = tiles::plan(config, sequences);
-        let (blocks, threads) = (slots.max(1) * config.kv_heads, ATTENTION_THREADS as usize);
-        // A thread has half of a head's width, and a largest score and a weight for its two queries.
+        let blocks = slots.max(1) * config.kv_heads;
+        let threads = ATTENTION_THREADS as usize;
+        // A thread has half of a head's width, and a largest score and a weight for its two
+        // queries.
         let fields = Attend::padded(config.head_width) / 2 + 4;
         Ok(Self {
             gpu,
@@ -106,11 +108,12 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// Finishes the queries of `qkv` in place, and writes its keys and values to the new pages.
+    /// Applies the bias, QK-norm and RoPE to `[rows, query_width + 2 * kv_width]` `qkv`. The
+    /// queries change in place, and the keys and values are written to the new pages.
     pub fn rotate(
         &self,
         layer: usize,
-        qkv: &Product,
+        qkv: &DenseOutput,
         norms: Option<&[Tensor; 2]>,
         frequencies: Option<&Tensor>,
     ) -> Result<()> {
@@ -118,8 +121,8 @@ impl<'a> Batch<'a> {
         let arguments = Rotate {
             qkv: gpu.address(&qkv.values)?,
             bias: gpu.address_or_null(qkv.bias)?,
-            query_norm: gpu.address_or_null(norms.map(|own| &own[0]))?,
-            key_norm: gpu.address_or_null(norms.map(|own| &own[1]))?,
+            query_norm: gpu.address_or_null(norms.map(|[query, _]| query))?,
+            key_norm: gpu.address_or_null(norms.map(|[_, key]| key))?,
             frequencies: gpu.address_or_null(frequencies)?,
             rows: gpu.address(&self.rows)?,
             tokens: gpu.address(&self.tokens)?,
@@ -143,7 +146,7 @@ impl Attention for Batch<'_> {
         let queries =
             Tensor::zeros((keys.dim(0)?, self.config.query_width()), keys.dtype(), keys.device())?;
         let values = Tensor::cat(&[&queries, keys, values], 1)?.contiguous()?;
-        self.rotate(layer, &Product { values, bias: None }, None, None)
+        self.rotate(layer, &DenseOutput { values, bias: None }, None, None)
     }
 
     /// The queries may be the first columns of wider rows.
@@ -169,6 +172,6 @@ impl Attention for Batch<'_> {
     }
 
     fn into_pages(self: Box<Self>) -> Result<Vec<Vec<KeyValues>>> {
-        Ok(self.pages.into_iter().map(|page| vec![KeyValues::Scattered(page)]).collect())
+        Ok(self.pages.into_iter().map(|page| vec![KeyValues::new(page.bytes(), page)]).collect())
     }
 }

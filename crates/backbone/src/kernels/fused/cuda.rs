@@ -9,7 +9,7 @@ use candle_core::cuda::cudarc::driver::{DevicePtr, DeviceRepr, LaunchConfig, Pus
 use candle_core::cuda::{CudaStorageSlice, WrapErr};
 use candle_core::{DType, Device, Error, Result, Storage, Tensor, bail};
 
-use super::Gpu;
+use super::gpu::Gpu;
 
 const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
 

@@ -12,7 +12,7 @@ use std::{env, fs};
 use candle_core::{CpuStorage, DType, Device, Error, Result, Storage, Tensor, bail};
 use libloading::Library;
 
-use super::Gpu;
+use super::gpu::Gpu;
 
 pub struct Emulator {
     library: Library,
@@ -86,7 +86,8 @@ impl Gpu for Emulator {
             _ => bail!("no kernel takes {:?}", tensor.dtype()),
         };
         let size = tensor.dtype().size_in_bytes();
-        let (buffers, end) = (&mut self.state.lock().unwrap().buffers, start + values * size);
+        let buffers = &mut self.state.lock().unwrap().buffers;
+        let end = start + values * size;
         buffers.retain(|&other, &mut other_end| other_end <= start || end <= other);
         buffers.insert(start, end);
         Ok((start + layout.start_offset() * size) as u64)

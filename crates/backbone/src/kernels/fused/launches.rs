@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use candle_core::Result;
 
-use super::Gpu;
+use super::gpu::Gpu;
 
 const ROW_THREADS: u32 = 256;
 const LANES: u32 = 32;

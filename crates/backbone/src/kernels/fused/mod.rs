@@ -1,12 +1,13 @@
 //! Tacit's own CUDA kernels, in bf16. Their source is in this crate's `cuda` folder.
 //!
-//! All that is here goes through [`Gpu`], so the tests run it on an emulator.
+//! Every launch goes through [`Gpu`], so the tests can run the kernels on an emulator.
 
 mod batch;
 #[cfg(feature = "cuda")]
 mod cuda;
 #[cfg(all(test, target_os = "linux"))]
 mod emulator;
+mod gpu;
 mod launches;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;
@@ -17,37 +18,19 @@ use std::sync::Arc;
 
 use candle_core::{DType, Device, Result, Tensor, bail};
 
-pub(crate) use self::batch::{Batch, Scattered};
+use self::batch::Batch;
+use self::gpu::Gpu;
 use self::launches::{AddNorm, Pool, Span, Swiglu};
-use super::{Attention, Kernels, Linear, Product, Read, Sequence, Tensors};
-use crate::Config;
-use crate::rope::Rotation;
+use super::tensors::Tensors;
+use crate::checkpoint::{Config, Rotation};
+use crate::kernels::interface::{Attention, DenseOutput, Kernels, Linear};
+use crate::paging::Sequence;
 
-/// What the kernels need of a device. Work runs in the order in which it was asked for.
-#[allow(unsafe_code)]
-pub(crate) trait Gpu: Send + Sync {
-    fn device(&self) -> &Device;
-
-    /// Memory that a kernel must write before anything reads it.
-    fn allocate(&self, shape: (usize, usize), dtype: DType) -> Result<Tensor>;
-
-    /// That of the tensor's first value.
-    fn address(&self, tensor: &Tensor) -> Result<u64>;
-
-    /// `x · weightᵀ`, which is left to cuBLAS.
-    fn multiply(&self, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
-        x.matmul(&weight.t()?)
-    }
-
-    /// # Safety
-    /// `arguments` must be the kernel's struct, and hold addresses of live tensors of the right size.
-    unsafe fn launch(
-        &self,
-        kernel: &str,
-        grid: [u32; 2],
-        threads: u32,
-        arguments: &[u8],
-    ) -> Result<()>;
+/// One sequence's hidden states at one layer, and the spans of them to average.
+pub(crate) struct PoolingInput<'a> {
+    /// `[tokens, width]` for each page.
+    pub pages: Vec<&'a Tensor>,
+    pub spans: &'a [Range<usize>],
 }
 
 pub(crate) struct Fused {
@@ -57,8 +40,9 @@ pub(crate) struct Fused {
 }
 
 impl Fused {
-    /// Whether the kernels take this shape: they move 16 bytes at a time, and hold a head in registers.
-    pub fn takes(config: &Config) -> bool {
+    /// Whether the kernels take this shape: they move 16 bytes at a time, and hold a head in
+    /// registers.
+    pub fn supports(config: &Config) -> bool {
         let Config { width, mlp_width, head_width, .. } = *config;
         let is_aligned = width.is_multiple_of(8) && mlp_width.is_multiple_of(4);
         is_aligned && head_width.is_multiple_of(8) && head_width <= 128
@@ -83,27 +67,28 @@ impl Fused {
         depth: usize,
         sequences: &[Sequence],
     ) -> Result<Batch<'a>> {
-        if !Self::takes(config) {
+        if !Self::supports(config) {
             bail!("the fused kernels do not take this backbone's shape")
         }
         Batch::new(&*self.gpu, config, depth, sequences)
     }
 
-    /// `hidden` plus `update`, and the norm of that sum.
+    /// Returns `hidden + update` and the RMSNorm of that sum, each `[rows, width]`.
     pub fn add_norm(
         &self,
         hidden: &Tensor,
-        update: Option<&Product>,
+        update: Option<&DenseOutput>,
         weight: &Tensor,
         epsilon: f32,
     ) -> Result<[Tensor; 2]> {
-        let (gpu, (rows, width)) = (&*self.gpu, hidden.dims2()?);
-        let (sum, normed) =
-            (gpu.allocate((rows, width), DType::BF16)?, gpu.allocate((rows, width), DType::BF16)?);
+        let gpu = &*self.gpu;
+        let (rows, width) = hidden.dims2()?;
+        let sum = gpu.allocate((rows, width), DType::BF16)?;
+        let normed = gpu.allocate((rows, width), DType::BF16)?;
         let arguments = AddNorm {
             hidden: gpu.address(hidden)?,
-            update: gpu.address_or_null(update.map(|own| &own.values))?,
-            bias: gpu.address_or_null(update.and_then(|own| own.bias))?,
+            update: gpu.address_or_null(update.map(|update| &update.values))?,
+            bias: gpu.address_or_null(update.and_then(|update| update.bias))?,
             weight: gpu.address(weight)?,
             sum: gpu.address(&sum)?,
             normed: gpu.address(&normed)?,
@@ -114,17 +99,19 @@ impl Fused {
         Ok([sum, normed])
     }
 
-    /// The mean of each span of every read, from one launch.
-    pub fn all_means(&self, reads: &[Read]) -> Result<Tensor> {
-        let (gpu, width) = (&*self.gpu, reads[0].0[0].dim(1)?);
-        let (mut pages, mut spans) = (Vec::new(), Vec::new());
-        for (own_pages, own_spans) in reads {
+    /// Returns the mean of every span of every input as `[spans, width]`, from one launch.
+    pub fn all_means(&self, inputs: &[PoolingInput]) -> Result<Tensor> {
+        let gpu = &*self.gpu;
+        let width = inputs[0].pages[0].dim(1)?;
+        let mut pages = Vec::new();
+        let mut spans = Vec::new();
+        for input in inputs {
             let first_page = pages.len() as u32;
-            for page in own_pages {
+            for page in &input.pages {
                 pages.push(gpu.address(page)?);
             }
-            let tokens: usize = own_pages.iter().map(|page| page.dims()[0]).sum();
-            for &Range { start, end } in *own_spans {
+            let tokens: usize = input.pages.iter().map(|page| page.dims()[0]).sum();
+            for &Range { start, end } in input.spans {
                 assert!(start < end && end <= tokens);
                 spans.push(Span { first_page, start: start as u32, end: end as u32 });
             }
@@ -139,16 +126,6 @@ impl Fused {
         };
         arguments.launch(gpu, spans.len())?;
         Ok(means)
-    }
-}
-
-impl dyn Gpu + '_ {
-    fn address_or_null(&self, tensor: Option<&Tensor>) -> Result<u64> {
-        tensor.map_or(Ok(0), |tensor| self.address(tensor))
-    }
-
-    fn upload<T: bytemuck::Pod>(&self, table: &[T]) -> Result<Tensor> {
-        Tensor::new(bytemuck::cast_slice::<T, u32>(table), self.device())
     }
 }
 
@@ -194,17 +171,13 @@ impl Kernels for Fused {
     }
 
     fn means(&self, pages: &[&Tensor], spans: &[Range<usize>]) -> Result<Tensor> {
-        self.all_means(&[(pages.to_vec(), spans)])
-    }
-
-    fn fused(&self) -> Option<&Fused> {
-        Some(self)
+        self.all_means(&[PoolingInput { pages: pages.to_vec(), spans }])
     }
 }
 
 struct Dense {
     gpu: Arc<dyn Gpu>,
-    /// If it is gated, the gate's rows and then the others.
+    /// `[outputs, inputs]`. A gated layer has the gate's rows and then the up projection's.
     weight: Tensor,
     bias: Option<Tensor>,
     is_gated: bool,
@@ -212,14 +185,16 @@ struct Dense {
 
 impl Linear for Dense {
     fn apply(&self, x: &Tensor, residual: Option<&Tensor>) -> Result<Tensor> {
-        let Product { values, bias } = self.product(x)?;
+        let DenseOutput { values, bias } = self.product(x)?;
         bias.into_iter().chain(residual).try_fold(values, |sum, term| sum.broadcast_add(term))
     }
 
-    fn product(&self, x: &Tensor) -> Result<Product<'_>> {
-        let (gpu, mut values) = (&*self.gpu, self.gpu.multiply(x, &self.weight)?);
+    fn product(&self, x: &Tensor) -> Result<DenseOutput<'_>> {
+        let gpu = &*self.gpu;
+        let mut values = self.gpu.multiply(x, &self.weight)?;
         if self.is_gated {
-            let (rows, width) = (values.dim(0)?, values.dim(1)? / 2);
+            let rows = values.dim(0)?;
+            let width = values.dim(1)? / 2;
             let output = gpu.allocate((rows, width), DType::BF16)?;
             let arguments = Swiglu {
                 gate_and_up: gpu.address(&values)?,
@@ -229,6 +204,6 @@ impl Linear for Dense {
             arguments.launch(gpu, rows)?;
             values = output;
         }
-        Ok(Product { values, bias: self.bias.as_ref() })
+        Ok(DenseOutput { values, bias: self.bias.as_ref() })
     }
 }

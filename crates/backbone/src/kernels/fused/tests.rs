@@ -1,4 +1,5 @@
-//! The kernels and their launch code on the emulator, against the reference and against transformers.
+//! The kernels and their launch code on the emulator, against the reference and against
+//! transformers.
 
 use std::fs;
 use std::path::Path;
@@ -9,10 +10,16 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::Fused;
+use super::batch::ScatteredPage;
 use super::emulator::Emulator;
-use crate::check::{Step, attention, compare, relative_error};
-use crate::kernels::{Kernels, KeyValues, Reference};
-use crate::{Backend, Branch, Checkpoint, Config, Decoder, Dtype, Page, Spans, Trunk};
+use crate::backend::Backend;
+use crate::checkpoint::{Checkpoint, Config};
+use crate::decoder::Decoder;
+use crate::device::Dtype;
+use crate::kernels::interface::Kernels;
+use crate::kernels::reference::Reference;
+use crate::paging::{Branch, Page, Spans, Trunk};
+use crate::self_test::{QueryRun, attention, compare, relative_error};
 
 /// The results and the softmax's weights are rounded to 8 bits.
 const ROUNDING: f32 = 1e-2;
@@ -31,7 +38,7 @@ fn shape(heads: usize, kv_heads: usize, head_width: usize) -> Config {
 }
 
 fn decoder(checkpoint: &Checkpoint, depth: usize, kernels: Box<dyn Kernels>) -> Decoder {
-    Decoder::on(kernels, checkpoint, &(0..=depth).collect()).unwrap()
+    Decoder::with_kernels(kernels, checkpoint, &(0..=depth).collect()).unwrap()
 }
 
 fn tokens(length: usize) -> Vec<u32> {
@@ -39,12 +46,12 @@ fn tokens(length: usize) -> Vec<u32> {
     (0..length).map(|_| random.u32(..256)).collect()
 }
 
-fn cold(tokens: &[u32]) -> Branch<'_> {
+fn uncached(tokens: &[u32]) -> Branch<'_> {
     Branch { trunk: Trunk::Pages(&[]), start: 0, tokens }
 }
 
 /// NaN is the worst of all.
-fn worst(ours: &[Vec<f32>], expected: &[Vec<f32>]) -> f32 {
+fn worst_error(ours: &[Vec<f32>], expected: &[Vec<f32>]) -> f32 {
     assert_eq!(ours.len(), expected.len());
     let errors = ours.iter().zip(expected).map(|(a, b)| relative_error(a, b).abs());
     errors.max_by(f32::total_cmp).unwrap()
@@ -54,19 +61,20 @@ fn attention_error(
     kernels: &dyn Kernels,
     config: &Config,
     past: usize,
-    steps: &[Step],
-) -> crate::Result<f32> {
-    Ok(worst(
+    steps: &[QueryRun],
+) -> crate::error::Result<f32> {
+    Ok(worst_error(
         &attention(kernels, config, past, steps)?,
         &attention(&Reference, config, past, steps)?,
     ))
 }
 
 /// A decoder's pooled states, after branches that leave a cached trunk and one another.
-fn branches(kernels: Box<dyn Kernels>) -> crate::Result<Vec<Vec<f32>>> {
+fn branches(kernels: Box<dyn Kernels>) -> crate::error::Result<Vec<Vec<f32>>> {
     let decoder = decoder(&Checkpoint::random(shape(3, 1, 24)), 1, kernels);
-    let (long, short) = (tokens(37), tokens(3));
-    let trunk = decoder.forward_branches(&[cold(&long)])?.remove(0);
+    let long = tokens(37);
+    let short = tokens(3);
+    let trunk = decoder.forward_branches(&[uncached(&long)])?.remove(0);
     let pages = decoder.forward_branches(&[
         Branch { trunk: Trunk::Pages(&trunk), start: 34, tokens: &short },
         Branch { trunk: Trunk::Branch(0), start: 35, tokens: &short[..2] },
@@ -89,23 +97,25 @@ fn wide_rows(kernels: &dyn Kernels, scale: f64) -> Result<Vec<Vec<f32>>> {
 }
 
 /// Whether all five kernels are right on small inputs, in both orders of their threads.
-fn is_sound(emulator: &Arc<Emulator>) -> bool {
+fn kernels_are_correct(emulator: &Arc<Emulator>) -> bool {
     let expected = branches(Box::new(Reference)).unwrap();
     let wide = wide_rows(&Reference, 1.0).unwrap();
     [false, true].into_iter().all(|is_reversed| {
         emulator.state.lock().unwrap().is_reversed = is_reversed;
-        let steps = [Step { start: 70, rows: 23 }, Step { start: 0, rows: 1 }];
+        let steps = [QueryRun { start: 70, rows: 23 }, QueryRun { start: 0, rows: 1 }];
         attention_error(&*fused(emulator), &shape(3, 1, 24), 70, &steps)
-            .is_ok_and(|own| own <= ROUNDING)
-            && wide_rows(&*fused(emulator), 1.0).is_ok_and(|ours| worst(&ours, &wide) <= ROUNDING)
-            && branches(fused(emulator)).is_ok_and(|ours| worst(&ours, &expected) <= 2.0 * ROUNDING)
+            .is_ok_and(|error| error <= ROUNDING)
+            && wide_rows(&*fused(emulator), 1.0)
+                .is_ok_and(|ours| worst_error(&ours, &wide) <= ROUNDING)
+            && branches(fused(emulator))
+                .is_ok_and(|ours| worst_error(&ours, &expected) <= 2.0 * ROUNDING)
     })
 }
 
 #[test]
 fn attention_matches_for_each_familys_heads_at_every_edge_and_in_both_orders() {
     let emulator = Emulator::new();
-    let step = |(start, rows)| Step { start, rows };
+    let step = |(start, rows)| QueryRun { start, rows };
     // Those of Qwen3-4B, Llama 3.1 and SmolLM3; of Qwen3-0.6B; of SmolLM2; and a padded head.
     for (config, past, steps) in [
         (shape(8, 2, 128), 65, vec![(0, 17), (65, 1), (31, 2), (64, 16)]),
@@ -124,20 +134,21 @@ fn attention_matches_for_each_familys_heads_at_every_edge_and_in_both_orders() {
 
 #[test]
 fn the_plain_path_keeps_its_scores_in_f32_too() {
-    let plain = Backend::Tensors(crate::Device::Cpu, Dtype::Bf16).kernels().unwrap();
-    let error = attention_error(&*plain, &shape(8, 2, 128), 600, &[Step { start: 600, rows: 40 }]);
+    let plain = Backend::Tensors(crate::device::Device::Cpu, Dtype::Bf16).kernels().unwrap();
+    let error =
+        attention_error(&*plain, &shape(8, 2, 128), 600, &[QueryRun { start: 600, rows: 40 }]);
     assert!(*error.as_ref().unwrap() <= ROUNDING, "{error:?}");
 }
 
 #[test]
-fn a_norm_does_not_wash_out_an_overflow() {
+fn a_norm_turns_an_overflow_into_nan() {
     let rows = wide_rows(&*fused(&Emulator::new()), 1e25).unwrap();
     assert!(rows[..3].concat().iter().all(|value| value.is_nan()));
 }
 
 #[test]
 fn the_tests_fail_without_any_one_barrier_wait_or_bound() {
-    assert!(is_sound(&Emulator::new()));
+    assert!(kernels_are_correct(&Emulator::new()));
     let in_tile = "rows[query] < tile.rows && ";
     // The file, the text, which of its occurrences, and what takes its place.
     for (file, text, nth, replacement) in [
@@ -162,7 +173,7 @@ fn the_tests_fail_without_any_one_barrier_wait_or_bound() {
             }
             source
         });
-        assert!(!is_sound(&broken), "{file}: {text} ({nth})");
+        assert!(!kernels_are_correct(&broken), "{file}: {text} ({nth})");
     }
 }
 
@@ -176,12 +187,12 @@ fn whole_decoders_match_transformers() {
         for case in fs::read_to_string(folder.join("expected.jsonl")).unwrap().lines() {
             let mut case: Value = serde_json::from_str(case).unwrap();
             let tokens: Vec<u32> = serde_json::from_value(case["tokens"].take()).unwrap();
-            let pages = &decoder.forward_branches(&[cold(&tokens)]).unwrap()[0];
+            let pages = &decoder.forward_branches(&[uncached(&tokens)]).unwrap()[0];
             for (pooling, start) in [("last", tokens.len() - 1), ("mean", 0)] {
                 let spans = Vec::from_iter(Some(start..tokens.len()));
                 let reads = [0, 1, 2, 3].map(|layer| Spans { pages, layer, spans: spans.clone() });
                 let expected: Vec<Vec<f32>> = serde_json::from_value(case[pooling].take()).unwrap();
-                let error = worst(&decoder.means(&reads).unwrap(), &expected);
+                let error = worst_error(&decoder.means(&reads).unwrap(), &expected);
                 // As for the plain path in bf16.
                 assert!(error <= 8e-2, "{model}, {} tokens, {pooling}: {error}", tokens.len());
             }
@@ -202,11 +213,13 @@ fn the_self_test_passes_the_kernels_and_catches_a_join_that_drops_a_part() {
 
 #[test]
 fn a_layer_takes_nine_launches_and_pooling_one_whatever_the_batch() {
-    let (emulator, checkpoint) = (Emulator::new(), Checkpoint::random(shape(4, 1, 8)));
+    let emulator = Emulator::new();
+    let checkpoint = Checkpoint::random(shape(4, 1, 8));
     let launches = || std::mem::take(&mut emulator.state.lock().unwrap().launches);
     let decoder = decoder(&checkpoint, 2, fused(&emulator));
-    let (page, short) = (tokens(32), tokens(5));
-    let long = vec![decoder.forward_branches(&[cold(&page)]).unwrap().remove(0).remove(0); 20];
+    let page = tokens(32);
+    let short = tokens(5);
+    let long = vec![decoder.forward_branches(&[uncached(&page)]).unwrap().remove(0).remove(0); 20];
     let layer = [
         "add_norm",
         "cublas",
@@ -222,8 +235,9 @@ fn a_layer_takes_nine_launches_and_pooling_one_whatever_the_batch() {
 
     // Some of these have their keys split.
     let on_long = |start| Branch { trunk: Trunk::Pages(&long), start, tokens: &short };
-    let pages =
-        decoder.forward_branches(&[on_long(640), cold(&page), on_long(601), on_long(3)]).unwrap();
+    let pages = decoder
+        .forward_branches(&[on_long(640), uncached(&page), on_long(601), on_long(3)])
+        .unwrap();
     assert_eq!(launches(), layer.repeat(2));
     let reads = pages.iter().zip([0, 1, 2, 2]).map(|(pages, layer)| Spans {
         pages,
@@ -238,13 +252,10 @@ fn a_layer_takes_nine_launches_and_pooling_one_whatever_the_batch() {
 fn a_step_copies_no_cached_key_or_value_even_from_inside_a_page() {
     let decoder = decoder(&Checkpoint::random(shape(4, 1, 8)), 2, fused(&Emulator::new()));
     let addresses = |pages: &[Arc<Page>]| {
-        let own = pages.iter().map(|page| match &page.key_values[..] {
-            [KeyValues::Scattered(own)] => own.addresses.clone(),
-            _ => unreachable!(),
-        });
-        own.collect::<Vec<_>>().concat()
+        let pages = pages.iter().map(|page| page.all_layers::<ScatteredPage>().unwrap());
+        pages.flat_map(|page| page.addresses.clone()).collect::<Vec<_>>()
     };
-    let trunk = decoder.forward_branches(&[cold(&tokens(50))]).unwrap().remove(0);
+    let trunk = decoder.forward_branches(&[uncached(&tokens(50))]).unwrap().remove(0);
     let step = Branch { trunk: Trunk::Pages(&trunk), start: 45, tokens: &[1, 2, 3] };
     let branch = addresses(&decoder.forward_branches(&[step]).unwrap()[0]);
     let trunk = addresses(&trunk);

@@ -1,10 +1,10 @@
-//! How a batch's attention is shared among blocks.
+//! Divides a batch's attention among CUDA thread blocks.
 
 use std::cmp::Reverse;
 
 use super::launches::Tile;
-use crate::Config;
-use crate::batch::Sequence;
+use crate::checkpoint::Config;
+use crate::paging::Sequence;
 
 const TILE_QUERIES: usize = 64;
 const TILE_KEYS: usize = 64;
@@ -22,7 +22,8 @@ pub fn plan(config: &Config, sequences: &[Sequence]) -> (Vec<Tile>, usize) {
     let all_keys: usize = whole.iter().map(|tile| tile.end_key as usize * config.kv_heads).sum();
     let part_keys =
         (all_keys / BLOCKS_AT_ONCE).max(LEAST_PART_KEYS).next_multiple_of(TILE_KEYS) as u32;
-    let (mut tiles, mut slots) = (Vec::new(), 0);
+    let mut tiles = Vec::new();
+    let mut slots = 0;
     for tile in whole {
         let parts = tile.end_key.div_ceil(part_keys);
         tiles.extend((0..parts).map(|part| {
@@ -37,7 +38,8 @@ pub fn plan(config: &Config, sequences: &[Sequence]) -> (Vec<Tile>, usize) {
 }
 
 fn unsplit(group: usize, sequences: &[Sequence]) -> Vec<Tile> {
-    let (mut tiles, mut first_token) = (Vec::new(), 0);
+    let mut tiles = Vec::new();
+    let mut first_token = 0;
     for sequence @ &Sequence { first_row, rows, start, .. } in sequences {
         tiles.extend((0..rows * group).step_by(TILE_QUERIES).map(|first_query| Tile {
             first_row: first_row as u32,

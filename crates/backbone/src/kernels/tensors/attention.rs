@@ -5,9 +5,10 @@ use candle_nn::ops;
 
 use super::Tensors;
 use super::workspace::Workspace;
-use crate::Config;
+use crate::checkpoint::Config;
+use crate::kernels::interface::Attention;
 use crate::kernels::reference::by_head;
-use crate::kernels::{Attention, KeyValues, Sequence};
+use crate::paging::{KeyValues, Sequence};
 
 /// Queries are taken in tiles of at most this many rows, and this many scores for each head.
 const TILE_ROWS: usize = 512;
@@ -29,7 +30,7 @@ impl Method {
         if kernels.device.is_metal() { Self::Sdpa } else { Self::Products }
     }
 
-    fn takes(self, head_width: usize) -> bool {
+    fn supports(self, head_width: usize) -> bool {
         match self {
             Self::Products => true,
             Self::Sdpa => SDPA_HEAD_WIDTHS.contains(&head_width),
@@ -42,7 +43,8 @@ pub struct PackedAttention<'a> {
     sequences: &'a [Sequence<'a>],
     workspace: Workspace,
     method: Method,
-    /// Row `i` sees every column but the last `rows - 1 - i`, so each tile's mask is a corner of it.
+    /// Row `i` sees every column but the last `rows - 1 - i`, so each tile's mask is a corner of
+    /// it.
     mask: Tensor,
 }
 
@@ -54,7 +56,8 @@ impl<'a> PackedAttention<'a> {
         sequences: &'a [Sequence],
     ) -> Result<Self> {
         let workspace = Workspace::new(kernels, config, depth, sequences)?;
-        let method = Some(Method::best(kernels)).filter(|method| method.takes(config.head_width));
+        let method =
+            Some(Method::best(kernels)).filter(|method| method.supports(config.head_width));
         let method = method.unwrap_or(Method::Products);
         let [rows, tokens] = longest(sequences);
         let rows = rows.min((TILE_SCORES / tokens).clamp(1, TILE_ROWS));
@@ -69,12 +72,14 @@ impl<'a> PackedAttention<'a> {
     }
 
     fn by_tiles(&self, queries: &Tensor, key_values: [Tensor; 2], mask: &Tensor) -> Result<Tensor> {
-        let (head_width, mut tiles) = (self.config.head_width, Vec::new());
+        let head_width = self.config.head_width;
+        let mut tiles = Vec::new();
         let (mask_rows, mask_columns) = mask.dims2()?;
-        for (sequence, place) in self.sequences.iter().zip(&self.workspace.places) {
-            let own = |all: &Tensor| by_head(&all.narrow(0, place.start, place.len())?, head_width);
-            let keys = own(&key_values[0])?.contiguous()?.to_dtype(mask.dtype())?;
-            let values = own(&key_values[1])?.contiguous()?;
+        for (sequence, range) in self.sequences.iter().zip(&self.workspace.ranges) {
+            let sequence_heads =
+                |all: &Tensor| by_head(&all.narrow(0, range.start, range.len())?, head_width);
+            let keys = sequence_heads(&key_values[0])?.contiguous()?.to_dtype(mask.dtype())?;
+            let values = sequence_heads(&key_values[1])?.contiguous()?;
             for row in (0..sequence.rows).step_by(mask_rows) {
                 let rows = mask_rows.min(sequence.rows - row);
                 let seen = sequence.start + row + rows;
@@ -94,14 +99,19 @@ impl<'a> PackedAttention<'a> {
         Tensor::cat(&tiles, 0)
     }
 
-    /// All are `[heads, tokens, head_width]`, with fewer heads for the keys and values.
+    /// Attends with `[heads, rows, head_width]` queries over `[kv_heads, seen, head_width]` keys
+    /// and values, under a `[rows, seen]` mask.
     fn tile(&self, queries: &Tensor, [keys, values]: [Tensor; 2], mask: &Tensor) -> Result<Tensor> {
-        let ((heads, rows, head_width), (kv_heads, seen, _)) = (queries.dims3()?, keys.dims3()?);
+        let (heads, rows, head_width) = queries.dims3()?;
+        let (kv_heads, seen, _) = keys.dims3()?;
         if self.method == Method::Sdpa {
-            // Its own causal mode can leave later keys unmasked, and it ignores a mask's offset.
+            // The kernel's own causal mode can leave later keys unmasked, and it ignores a mask's
+            // offset.
             let mask = mask.force_contiguous()?.broadcast_as((1, heads, rows, seen))?;
-            let (keys, values) = (keys.unsqueeze(0)?, values.unsqueeze(0)?);
-            let (queries, scale) = (queries.unsqueeze(0)?, self.scale() as f32);
+            let keys = keys.unsqueeze(0)?;
+            let values = values.unsqueeze(0)?;
+            let queries = queries.unsqueeze(0)?;
+            let scale = self.scale() as f32;
             return ops::sdpa(&queries, &keys, &values, Some(&mask), false, scale, 1.0)?.squeeze(0);
         }
         // Query heads that share a key head are stacked, so that no key is repeated.
@@ -129,14 +139,14 @@ impl Attention for PackedAttention<'_> {
     }
 }
 
-/// The most new tokens that a sequence has, and the most in all.
+/// Returns the most new tokens of any sequence, and the greatest total length of any.
 fn longest(sequences: &[Sequence]) -> [usize; 2] {
     sequences.iter().fold([0, 0], |[rows, tokens], sequence| {
         [rows.max(sequence.rows), tokens.max(sequence.end())]
     })
 }
 
-/// What to add to the scores of the last `rows` of `tokens` positions.
+/// The additive causal mask, `[rows, tokens]`, for the last `rows` of `tokens` positions.
 fn mask(device: &Device, dtype: DType, rows: usize, tokens: usize) -> Result<Tensor> {
     let positions = Tensor::arange(0, tokens as u32, device)?;
     let queries = positions.narrow(0, tokens - rows, rows)?.unsqueeze(1)?;

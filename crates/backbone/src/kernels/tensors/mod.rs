@@ -1,4 +1,5 @@
-//! The plain path of CUDA and Metal, written in candle's tensor operations so that it runs anywhere.
+//! The plain path of CUDA and Metal, written in candle's tensor operations so that it runs
+//! anywhere.
 //!
 //! Weights and activations have one type, such as bf16. Rotations, pooling and the sums inside
 //! norms are in f32. Nothing here reads a value back, so the host never waits inside a pass.
@@ -12,10 +13,10 @@ use candle_core::{DType, Device, Result, Tensor};
 use candle_nn::ops;
 
 use self::attention::{Method, PackedAttention};
-use super::reference::{Reference, overflow};
-use super::{Attention, Kernels, Linear, Sequence};
-use crate::Config;
-use crate::rope::Rotation;
+use super::reference::{Reference, nan_if_overflowed};
+use crate::checkpoint::{Config, Rotation};
+use crate::kernels::interface::{Attention, Kernels, Linear};
+use crate::paging::Sequence;
 
 /// Spans pooled by one product, which takes a row of weights as long as the sequence for each.
 const SPANS_AT_ONCE: usize = 256;
@@ -62,12 +63,12 @@ impl Kernels for Tensors {
         Ok(Box::new(PackedAttention::new(self, config, depth, sequences)?))
     }
 
-    /// A row that a norm turned to zeros stays as large in the residual, so once is enough.
+    /// An overflowing row stays just as large in the residual, so one check at the end finds it.
     fn expose_overflow(&self, x: Tensor) -> Result<Tensor> {
-        x.broadcast_add(&overflow(&x)?)
+        x.broadcast_add(&nan_if_overflowed(&x)?)
     }
 
-    /// As a product, in which a NaN anywhere in the sequence reaches every mean.
+    /// Pools by a matrix product, so a NaN anywhere in the sequence reaches every mean.
     fn means(&self, pages: &[&Tensor], spans: &[Range<usize>]) -> Result<Tensor> {
         let states = Tensor::cat(pages, 0)?.to_dtype(DType::F32)?;
         let tokens = states.dim(0)?;

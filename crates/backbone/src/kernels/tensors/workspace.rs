@@ -8,15 +8,17 @@ use std::ops::Range;
 use candle_core::{Result, Tensor, bail};
 
 use super::Tensors;
-use crate::batch::{PageRef, Sequence};
-use crate::kernels::KeyValues;
-use crate::{Config, PAGE_TOKENS};
+use crate::checkpoint::Config;
+use crate::paging::{KeyValues, PAGE_TOKENS, PageRef, Sequence, bytes_of};
+
+/// A page's keys and values for each layer in turn: `[2 * layers, tokens, kv_heads * head_width]`.
+type StackedPage = Tensor;
 
 pub struct Workspace {
     /// `[2 * layers, tokens, kv_heads * head_width]`.
     layers: Tensor,
-    /// The tokens of each sequence.
-    pub places: Vec<Range<usize>>,
+    /// Where each sequence's tokens lie in `layers`.
+    pub ranges: Vec<Range<usize>>,
     /// Runs of the batch's rows that stay together here, and where each goes.
     moves: Vec<(Range<usize>, usize)>,
     /// Tokens that a branch shares with an earlier one of the batch, and where their copy goes.
@@ -26,8 +28,15 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn new(on: &Tensors, config: &Config, depth: usize, batch: &[Sequence]) -> Result<Self> {
-        let (mut places, mut moves, mut tokens) = (Vec::new(), Vec::<(Range<_>, _)>::new(), 0);
+    pub fn new(
+        kernels: &Tensors,
+        config: &Config,
+        depth: usize,
+        batch: &[Sequence],
+    ) -> Result<Self> {
+        let mut ranges = Vec::new();
+        let mut moves: Vec<(Range<usize>, usize)> = Vec::new();
+        let mut tokens = 0;
         let mut new_pages = Vec::new();
         for sequence in batch {
             let rows = sequence.first_row..sequence.first_row + sequence.rows;
@@ -38,7 +47,7 @@ impl Workspace {
             for page in sequence.new_pages() {
                 new_pages.push(tokens + page.position..tokens + page.position + page.tokens());
             }
-            places.push(tokens..tokens + sequence.end());
+            ranges.push(tokens..tokens + sequence.end());
             tokens += sequence.end();
         }
         let shape = (2 * depth, tokens, config.kv_heads * config.head_width);
@@ -46,27 +55,25 @@ impl Workspace {
         if u32::try_from(shape.0 * shape.1 * shape.2).is_err() {
             bail!("{tokens} tokens are too many for one pass on this device; lower `context`")
         }
-        let layers = Tensor::zeros(shape, on.dtype, &on.device)?;
+        let layers = Tensor::zeros(shape, kernels.dtype, &kernels.device)?;
         let mut shared = Vec::new();
-        for (sequence, place) in batch.iter().zip(&places).filter(|_| depth > 0) {
+        for (sequence, range) in batch.iter().zip(&ranges).filter(|_| depth > 0) {
             for (page, position) in sequence.past.iter().zip((0..).step_by(PAGE_TOKENS)) {
                 let used = PAGE_TOKENS.min(sequence.start - position);
                 match *page {
                     PageRef::Cached(page) => {
-                        let [KeyValues::Stacked(page)] = &page.key_values[..] else {
-                            bail!("a page of other kernels")
-                        };
+                        let page = page.all_layers::<StackedPage>()?;
                         let page = page.narrow(1, 0, used)?.contiguous()?;
-                        layers.slice_set(&page, 1, place.start + position)?;
+                        layers.slice_set(&page, 1, range.start + position)?;
                     }
                     PageRef::New(index) => {
                         let from = new_pages[index].start;
-                        shared.push((from..from + used, place.start + position));
+                        shared.push((from..from + used, range.start + position));
                     }
                 }
             }
         }
-        Ok(Self { layers, places, moves, shared, new_pages })
+        Ok(Self { layers, ranges, moves, shared, new_pages })
     }
 
     /// All the keys and values of a layer: `[tokens, width]` each.
@@ -90,13 +97,14 @@ impl Workspace {
         Ok(())
     }
 
-    /// Copied, since a view would keep the whole workspace alive.
+    /// Copies out the new pages, since a view would keep the whole workspace alive.
     pub fn new_pages(&self) -> Result<Vec<Vec<KeyValues>>> {
         let copy = |tokens: &Range<usize>| match self.layers.dim(0)? {
             0 => Ok(Vec::new()),
             _ => {
-                let page = self.layers.narrow(1, tokens.start, tokens.len())?.force_contiguous()?;
-                Ok(vec![KeyValues::Stacked(page)])
+                let page: StackedPage =
+                    self.layers.narrow(1, tokens.start, tokens.len())?.force_contiguous()?;
+                Ok(vec![KeyValues::new(bytes_of(&page), page)])
             }
         };
         self.new_pages.iter().map(copy).collect()

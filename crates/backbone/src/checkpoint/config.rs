@@ -3,15 +3,19 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::rope::Rope;
-use crate::{Error, Result};
+use super::family::Family;
+use super::rope::Rope;
+use crate::error::{Error, Result};
 
-/// A decoder's shape. The families differ in nothing else.
+/// A decoder's shape and settings. Model families differ in nothing else.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
+    /// The number of decoder layers.
     pub layers: usize,
+    /// The size of a hidden state: `hidden_size`.
     pub width: usize,
+    /// The number of tokens in the vocabulary.
     pub vocabulary: usize,
     /// The number of positions the model was trained for.
     pub context: usize,
@@ -30,7 +34,7 @@ pub struct Config {
 }
 
 #[derive(Deserialize)]
-struct Fields {
+struct ConfigJson {
     num_hidden_layers: usize,
     hidden_size: usize,
     intermediate_size: usize,
@@ -47,7 +51,7 @@ struct Fields {
     no_rope_layer_interval: Option<usize>,
 }
 
-impl Fields {
+impl ConfigJson {
     fn unrotated_layers(&self) -> Result<Vec<usize>> {
         let layers = 0..self.num_hidden_layers;
         let interval = self.no_rope_layer_interval.unwrap_or(4);
@@ -62,28 +66,19 @@ impl Fields {
 }
 
 impl Config {
-    /// Reads a config as transformers 4 or 5 writes it, refusing by name what we do not compute.
+    /// Parses a config as transformers 4 or 5 writes it. An unsupported setting is refused by name.
     pub fn from_json(text: &str) -> Result<Self> {
         let invalid = |error: serde_json::Error| Error::Config(error.to_string());
         let json: Value =
             serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
-        let family = json["model_type"].as_str().unwrap_or_default();
-        if !["llama", "smollm3", "qwen2", "qwen3"].contains(&family) {
-            return Err(Error::Unsupported(format!(
-                "model_type is {}; use a llama, smollm3, qwen2 or qwen3 checkpoint",
-                json["model_type"]
-            )));
-        }
+        let family = Family::named(&json["model_type"])?;
         refuse_unsupported_settings(&json, family)?;
 
-        let fields = Fields::deserialize(&json).map_err(invalid)?;
+        let fields = ConfigJson::deserialize(&json).map_err(invalid)?;
         let heads = fields.num_attention_heads;
-        let default_head_width = match family {
-            "qwen3" => 128,
-            _ => fields.hidden_size / heads.max(1),
-        };
+        let default_head_width =
+            family.default_head_width.unwrap_or(fields.hidden_size / heads.max(1));
         let attention_bias = fields.attention_bias.unwrap_or(false);
-        let is_smollm3 = family == "smollm3";
         let config = Self {
             layers: fields.num_hidden_layers,
             width: fields.hidden_size,
@@ -91,38 +86,44 @@ impl Config {
             context: fields.max_position_embeddings,
             mlp_width: fields.intermediate_size,
             heads,
-            kv_heads: fields.num_key_value_heads.unwrap_or(if is_smollm3 { 4 } else { heads }),
+            kv_heads: fields.num_key_value_heads.or(family.default_kv_heads).unwrap_or(heads),
             head_width: fields.head_dim.unwrap_or(default_head_width),
             norm_epsilon: fields.rms_norm_eps.unwrap_or(1e-6),
-            qkv_bias: attention_bias || family == "qwen2",
-            output_bias: attention_bias && family != "qwen2",
-            qk_norm: family == "qwen3",
-            rope: Rope::from_config(&json, if is_smollm3 { 2e6 } else { 1e4 })?,
-            unrotated_layers: if is_smollm3 { fields.unrotated_layers()? } else { Vec::new() },
-            tied_head: fields.tie_word_embeddings.unwrap_or(is_smollm3),
+            qkv_bias: attention_bias || family.has_fixed_qkv_bias,
+            output_bias: attention_bias && !family.has_fixed_qkv_bias,
+            qk_norm: family.has_qk_norm,
+            rope: Rope::from_config(&json, family.default_rope_theta)?,
+            unrotated_layers: match family.has_unrotated_layers {
+                true => fields.unrotated_layers()?,
+                false => Vec::new(),
+            },
+            tied_head: fields.tie_word_embeddings.unwrap_or(family.default_tied_head),
         };
         config.check_shape()?;
         Ok(config)
     }
 
-    /// The number of earlier positions at which attending costs a token as much as the dense layers.
+    /// The context length at which attention costs a token as much as the dense layers do.
     pub fn attention_break_even(&self) -> usize {
-        let (query_width, kv_width) = (self.query_width(), self.kv_width());
+        let query_width = self.query_width();
+        let kv_width = self.kv_width();
         let dense = self.width * (2 * query_width + 2 * kv_width + 3 * self.mlp_width);
         dense.div_ceil(2 * query_width)
     }
 
-    /// The arithmetic of one layer on `tokens` new positions after `past`: the dense part, and
-    /// the causal half of attention.
+    /// The floating-point operations of one layer on `tokens` new positions after `past` cached
+    /// ones: the dense layers, and the causal half of attention.
     pub fn operations(&self, past: usize, tokens: usize) -> f64 {
         let attended = self.attention_break_even() + past + tokens / 2;
         (4 * self.heads * self.head_width * attended) as f64 * tokens as f64
     }
 
-    /// The settings that no tensor shows. Bundles hold digests of this text, so it cannot change.
+    /// The settings that cannot be told from the tensors, as text. Bundles hold digests of this
+    /// text, so its format must not change.
     pub(crate) fn fingerprint(&self) -> String {
         let Self { heads, kv_heads, norm_epsilon, .. } = self;
-        let (epsilon, rope) = (norm_epsilon.to_bits(), self.rope.fingerprint());
+        let epsilon = norm_epsilon.to_bits();
+        let rope = self.rope.fingerprint();
         let unrotated = self.unrotated_layers.iter().map(|layer| format!(" {layer}"));
         format!("{heads} {kv_heads} {epsilon:08x} {rope}{}", String::from_iter(unrotated))
     }
@@ -135,7 +136,7 @@ impl Config {
         self.kv_heads * self.head_width
     }
 
-    /// In half precision, which is how all large checkpoints are saved.
+    /// The size of the embedding in half precision, which is how all large checkpoints are saved.
     pub(crate) fn embedding_bytes(&self) -> u64 {
         2 * self.vocabulary as u64 * self.width as u64
     }
@@ -155,15 +156,15 @@ impl Config {
     }
 }
 
-fn refuse_unsupported_settings(json: &Value, family: &str) -> Result<()> {
-    let only = [
+fn refuse_unsupported_settings(json: &Value, family: &Family) -> Result<()> {
+    let supported_values = [
         ("hidden_act", Value::from("silu")),
         ("mlp_bias", Value::from(false)),
         ("rope_interleaved", Value::from(false)),
         ("use_sliding_window", Value::from(false)),
         ("quantization_config", Value::Null),
     ];
-    for (key, supported) in only {
+    for (key, supported) in supported_values {
         if !json[key].is_null() && json[key] != supported {
             return Err(Error::Unsupported(format!(
                 "{key} is {}; only {supported} is supported",
@@ -171,8 +172,7 @@ fn refuse_unsupported_settings(json: &Value, family: &str) -> Result<()> {
             )));
         }
     }
-    // Qwen configs state a window even when `use_sliding_window` turns it off.
-    if family == "llama" && !json["sliding_window"].is_null() {
+    if !family.has_window_switch && !json["sliding_window"].is_null() {
         return Err(Error::Unsupported("sliding_window is set; attention must be full".into()));
     }
     let mut layer_types = json["layer_types"].as_array().into_iter().flatten();
@@ -203,7 +203,7 @@ mod tests {
     #[test]
     fn unsupported_settings_are_refused_by_name() {
         let cases = [
-            (json!({"model_type": "gemma"}), "gemma"),
+            (json!({"model_type": "gemma"}), "\"gemma\"; use a llama, smollm3, qwen2 or qwen3 "),
             (json!({"hidden_act": "gelu"}), "gelu"),
             (json!({"mlp_bias": true}), "mlp_bias"),
             (json!({"sliding_window": 16}), "sliding_window"),

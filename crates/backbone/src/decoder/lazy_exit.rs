@@ -8,10 +8,11 @@ use std::sync::{Arc, OnceLock};
 
 use candle_core::{Device, Tensor};
 
-use super::{Decoder, Spans};
+use super::Decoder;
+use crate::checkpoint::Rotation;
+use crate::error::Result;
 use crate::kernels::Paged;
-use crate::rope::Rotation;
-use crate::{PAGE_TOKENS, Page, Result};
+use crate::paging::{PAGE_TOKENS, Page, Spans};
 
 /// This bounds the memory that the layer's activations take.
 const TOKENS_AT_ONCE: usize = 512;
@@ -27,30 +28,32 @@ impl<'a> Token<'a> {
         &self.pages[self.position / PAGE_TOKENS]
     }
 
-    fn exit(&self) -> &'a OnceLock<Vec<f32>> {
+    fn exit_state(&self) -> &'a OnceLock<Vec<f32>> {
         &self.page().exits[self.position % PAGE_TOKENS]
     }
 }
 
 impl Decoder {
-    /// Computes the deepest state of every token in `wanted` that has none yet.
+    /// Computes the deepest state of every requested token that has none yet.
     pub(super) fn finish_exits<'a>(
         &self,
         kernels: &dyn Paged,
-        wanted: impl Iterator<Item = &'a Spans<'a>>,
+        requests: impl Iterator<Item = &'a Spans<'a>>,
     ) -> Result<()> {
         let mut tokens = Vec::new();
         let mut seen = HashSet::new();
-        for Spans { pages, spans, .. } in wanted {
-            let own = spans.iter().cloned().flatten().map(|position| Token { pages, position });
-            tokens.extend(own.filter(|token| {
-                token.exit().get().is_none() && seen.insert(std::ptr::from_ref(token.exit()))
+        for Spans { pages, spans, .. } in requests {
+            let span_tokens =
+                spans.iter().cloned().flatten().map(|position| Token { pages, position });
+            tokens.extend(span_tokens.filter(|token| {
+                token.exit_state().get().is_none()
+                    && seen.insert(std::ptr::from_ref(token.exit_state()))
             }));
         }
         for tokens in tokens.chunks(TOKENS_AT_ONCE) {
             let states = self.threads.install(|| self.run_deepest_layer(kernels, tokens))?;
             for (token, state) in tokens.iter().zip(states.to_vec2()?) {
-                token.exit().get_or_init(|| state);
+                token.exit_state().get_or_init(|| state);
             }
         }
         Ok(())
@@ -79,11 +82,12 @@ impl Decoder {
     }
 }
 
-/// The mean of each span, once [`Decoder::finish_exits`] has seen them.
+/// Returns each span's mean as `[spans, width]`. [`Decoder::finish_exits`] must have run on them.
 pub(super) fn means(Spans { pages, spans, .. }: &Spans) -> Result<Tensor> {
     let mut means = Vec::new();
     for span in spans {
-        let state = |position| Token { pages, position }.exit().get().expect("a finished token");
+        let state =
+            |position| Token { pages, position }.exit_state().get().expect("a finished token");
         let states: Vec<&[f32]> = span.clone().map(|position| &state(position)[..]).collect();
         means.push(Tensor::new(states, &Device::Cpu)?.mean(0)?);
     }

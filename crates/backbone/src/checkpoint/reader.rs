@@ -1,4 +1,4 @@
-//! Tensors read from safetensors files, a block at a time.
+//! Reads tensors from safetensors files, a block at a time.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -10,8 +10,10 @@ use candle_core::{DType, Device, Tensor};
 use safetensors::tensor::Dtype;
 use sha2::{Digest, Sha256};
 
-use crate::checkpoint::spellings;
-use crate::{Checkpoint, Error, Result, SafetensorsHeader, hardware};
+use super::folder::{Checkpoint, spellings};
+use super::header::SafetensorsHeader;
+use crate::device::gpu;
+use crate::error::{Error, Result};
 
 const BLOCK_VALUES: usize = 4 << 20;
 
@@ -21,9 +23,9 @@ const BLOCK_VALUES: usize = 4 << 20;
 pub(crate) struct WeightReader<'a> {
     checkpoint: &'a Checkpoint,
     device: Device,
-    shards: HashMap<PathBuf, Shard>,
+    files: HashMap<PathBuf, WeightsFile>,
     digest: Sha256,
-    /// Of the tensors' types and shapes, which `digest` leaves out.
+    /// A digest of the tensors' types and shapes, which `digest` leaves out.
     layout: Sha256,
     random: fastrand::Rng,
 }
@@ -33,17 +35,18 @@ impl<'a> WeightReader<'a> {
         Self {
             checkpoint,
             device: device.clone(),
-            shards: HashMap::new(),
+            files: HashMap::new(),
             digest: Sha256::new_with_prefix(checkpoint.config().fingerprint()),
             layout: Sha256::new(),
             random: fastrand::Rng::with_seed(0),
         }
     }
 
-    /// The tensor in `dtype`, or else in the type that it was saved in, with any adapter's update.
+    /// Reads a tensor and merges any adapter's update. With no `dtype`, it keeps its saved type.
     pub fn read(&mut self, name: &str, shape: &[usize], dtype: Option<DType>) -> Result<Tensor> {
         let device = self.device.clone();
-        let Some(update) = self.checkpoint.adapter.as_ref().and_then(|own| own.update_of(name))
+        let Some(update) =
+            self.checkpoint.adapter.as_ref().and_then(|adapter| adapter.update_of(name))
         else {
             return self.read_saved(name, shape, dtype, &device);
         };
@@ -61,15 +64,19 @@ impl<'a> WeightReader<'a> {
     ) -> Result<Tensor> {
         let (path, saved) = self.seek(name, shape)?;
         self.layout.update(format!("{saved:?} {shape:?}"));
-        let (dtype, count) = (dtype.unwrap_or(saved), shape.iter().product());
+        let dtype = dtype.unwrap_or(saved);
+        let count = shape.iter().product();
         let tensor = Tensor::zeros(count, dtype, device)?;
         let mut bytes = Vec::new();
         for start in (0..count).step_by(BLOCK_VALUES) {
             let values = BLOCK_VALUES.min(count - start);
             bytes.resize(values * saved.size_in_bytes(), 0);
-            match path.as_ref().and_then(|path| Some((path, self.shards.get_mut(path)?))) {
-                Some((path, shard)) => {
-                    shard.file.read_exact(&mut bytes).map_err(|error| Error::file(path, error))?;
+            match path.as_ref().and_then(|path| Some((path, self.files.get_mut(path)?))) {
+                Some((path, weights_file)) => {
+                    weights_file
+                        .file
+                        .read_exact(&mut bytes)
+                        .map_err(|error| Error::file(path, error))?;
                 }
                 None => randomise(&mut self.random, &mut bytes, shape),
             }
@@ -77,7 +84,7 @@ impl<'a> WeightReader<'a> {
             let block = Tensor::from_raw_buffer(&bytes, saved, &[values], &Device::Cpu)?;
             tensor.slice_set(&block.to_dtype(dtype)?.to_device(device)?, 0, start)?;
         }
-        hardware::settle(device)?;
+        gpu::synchronize_metal(device)?;
         Ok(tensor.reshape(shape)?)
     }
 
@@ -85,40 +92,47 @@ impl<'a> WeightReader<'a> {
         hex::encode(&self.digest.clone().finalize()[..16])
     }
 
-    /// Like the digest, but it also tells apart the same bytes under other types or shapes.
+    /// A cache key for what has been read. Unlike the digest, it also covers types and shapes.
     pub fn key_so_far(&self) -> String {
         hex::encode(&self.layout.clone().chain_update(self.digest_so_far()).finalize()[..16])
     }
 
-    /// Moves to the start of a tensor, and gives its file, if it has one, and its type.
+    /// Seeks to a tensor's data, and returns its file and its type. Random weights have no file.
     fn seek(&mut self, name: &str, shape: &[usize]) -> Result<(Option<PathBuf>, DType)> {
         let Some(folder) = &self.checkpoint.folder else { return Ok((None, DType::BF16)) };
-        let bad = |problem: String| Error::Weights { name: name.to_owned(), problem };
-        let missing = || bad("is not in the checkpoint".into());
+        let weights_error = |problem: String| Error::Weights { name: name.to_owned(), problem };
+        let missing = || weights_error("is not in the checkpoint".into());
         let path = folder.join(self.checkpoint.file_holding(name).ok_or_else(missing)?);
         let unreadable = |error| Error::file(&path, error);
-        let shard = match self.shards.entry(path.clone()) {
+        let weights_file = match self.files.entry(path.clone()) {
             Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(slot) => slot.insert(Shard::open(&path).map_err(unreadable)?),
+            Entry::Vacant(slot) => slot.insert(WeightsFile::open(&path).map_err(unreadable)?),
         };
-        let info = spellings(name).iter().find_map(|name| shard.header.tensors.info(name)).cloned();
+        let info =
+            spellings(name).iter().find_map(|name| weights_file.header.tensors.info(name)).cloned();
         let info = info.ok_or_else(missing)?;
         if info.shape != shape {
-            return Err(bad(format!("has shape {:?}; config.json implies {shape:?}", info.shape)));
+            return Err(weights_error(format!(
+                "has shape {:?}; config.json implies {shape:?}",
+                info.shape
+            )));
         }
         let dtype = match info.dtype {
             Dtype::F32 => DType::F32,
             Dtype::F16 => DType::F16,
             Dtype::BF16 => DType::BF16,
-            other => return Err(bad(format!("is {other}; use f32, f16 or bf16 weights"))),
+            other => {
+                return Err(weights_error(format!("is {other}; use f32, f16 or bf16 weights")));
+            }
         };
-        let start = shard.header.data_start + info.data_offsets.0 as u64;
-        shard.file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
+        let start = weights_file.header.data_start + info.data_offsets.0 as u64;
+        weights_file.file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
         Ok((Some(path), dtype))
     }
 }
 
-/// Random bf16 fractions under one exponent, which keeps states of an ordinary size at any depth.
+/// Fills `bytes` with random bf16 values of one exponent, chosen so that hidden states keep an
+/// ordinary size at any depth.
 fn randomise(random: &mut fastrand::Rng, bytes: &mut [u8], shape: &[usize]) {
     const SIGN: u16 = 0x8000;
     const FRACTION: u16 = 0x7f;
@@ -133,12 +147,12 @@ fn randomise(random: &mut fastrand::Rng, bytes: &mut [u8], shape: &[usize]) {
     }
 }
 
-struct Shard {
+struct WeightsFile {
     file: File,
     header: SafetensorsHeader,
 }
 
-impl Shard {
+impl WeightsFile {
     fn open(path: &Path) -> io::Result<Self> {
         let damaged = || io::Error::other("it is not a whole safetensors file; fetch it again");
         let file = File::open(path)?;

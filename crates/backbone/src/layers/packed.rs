@@ -1,11 +1,10 @@
-//! Weights kept on disk as the CPU's kernels read them, so that a later start only maps them.
+//! Caches quantised weights on disk in the CPU kernels' layout, so that a later load only maps
+//! them.
 //!
-//! The folder has one file for the embedding and one for each layer, named by a digest of the
-//! weights down to there, so probes of different depths share them. Finding a digest takes reading
-//! the checkpoint. It is therefore noted in a small file of its own, named by the checkpoint's
-//! [stamp](Checkpoint::stamp), which changes whenever its files do.
-
-mod file;
+//! The folder has one file for the embedding and one for each layer. Each is named by a digest of
+//! the weights down to that point, so probes of different depths share files. Computing a digest
+//! means reading the checkpoint, so it is recorded in a small index file, which is named by the
+//! checkpoint's [stamp](Checkpoint::file_stamp).
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -13,14 +12,16 @@ use std::path::Path;
 use bytemuck::{cast_slice, try_cast_slice};
 use candle_core::{CpuStorage, DType, Device, Storage, Tensor};
 
-pub(crate) use self::file::Section;
+use super::layer::{Layer, Norms};
+use super::resources::require_disk;
+use super::section_file::{self, Section};
+use super::stack::{Embedding, Stack, StateWeights};
+use crate::checkpoint::{Checkpoint, Config, WeightReader};
+use crate::error::{Error, Result};
 use crate::kernels::{Cpu, Linear, Panels};
-use crate::layer::{Layer, Norms};
-use crate::stack::{Embedding, Stack, Stage};
-use crate::weights::WeightReader;
-use crate::{Checkpoint, Config, Error, Result, require_disk};
 
-/// Raise it with any change to how weights are quantised or laid out, so that older files go unused.
+/// Raise it with any change to how weights are quantised or laid out, so that older files go
+/// unused.
 const LAYOUT_VERSION: u32 = 1;
 const LOCK: &str = ".lock";
 
@@ -31,7 +32,7 @@ pub(crate) struct PackedWeights<'a> {
 }
 
 /// One hidden state's file, checked and mapped.
-struct Mapped {
+struct StateFile {
     digest: String,
     sections: Vec<Section>,
 }
@@ -40,27 +41,27 @@ impl PackedWeights<'_> {
     /// Maps the weights down to `depth`, after converting any whose file is missing or damaged.
     /// Only a conversion calls `progress`, with each hidden state reached.
     pub fn load(&self, depth: usize, progress: impl Fn(usize)) -> Result<Stack> {
-        let stamps = (0..=depth).map(|state| self.checkpoint.stamp(state));
+        let stamps = (0..=depth).map(|state| self.checkpoint.file_stamp(state));
         let stamps: Vec<_> = stamps.collect::<Result<_>>()?;
         let find = || stamps.iter().enumerate().map(|(state, stamp)| self.find(state, stamp));
         let files = match find().collect() {
             Some(files) => files,
             None => {
                 let _lock = self.lock()?;
-                // Whoever held the lock may have done the work.
-                self.complete(&stamps, find().collect(), progress)?
+                // Search again, since the process that held the lock may have written the files.
+                self.convert_missing(&stamps, find().collect(), progress)?
             }
         };
         let unusable =
             || Error::file(self.folder, "its files do not fit the backbone; delete them");
-        self.stack_of(files).ok_or_else(unusable)
+        self.build_stack(files).ok_or_else(unusable)
     }
 
-    fn find(&self, state: usize, stamp: &str) -> Option<Mapped> {
-        let note = file::open(self.folder, &note_name(stamp))?;
-        let text = |section: usize| str::from_utf8(note.get(section)?.as_ref()).ok();
-        let sections = file::open(self.folder, &self.file_name(state, text(0)?))?;
-        Some(Mapped { digest: text(1)?.into(), sections })
+    fn find(&self, state: usize, stamp: &str) -> Option<StateFile> {
+        let index = section_file::open(self.folder, &index_name(stamp))?;
+        let text = |section: usize| str::from_utf8(index.get(section)?.as_ref()).ok();
+        let sections = section_file::open(self.folder, &self.file_name(state, text(0)?))?;
+        Some(StateFile { digest: text(1)?.into(), sections })
     }
 
     fn file_name(&self, state: usize, key: &str) -> String {
@@ -71,7 +72,7 @@ impl PackedWeights<'_> {
         }
     }
 
-    /// The system releases it when the process ends, however that happens.
+    /// Locks the folder. The system releases the lock when the process ends, however that happens.
     fn lock(&self) -> Result<File> {
         let lock = || {
             fs::create_dir_all(self.folder)?;
@@ -82,12 +83,12 @@ impl PackedWeights<'_> {
     }
 
     /// Writes the files that were not `found`.
-    fn complete(
+    fn convert_missing(
         &self,
         stamps: &[String],
-        found: Vec<Option<Mapped>>,
+        found: Vec<Option<StateFile>>,
         progress: impl Fn(usize),
-    ) -> Result<Vec<Mapped>> {
+    ) -> Result<Vec<StateFile>> {
         let config = self.checkpoint.config();
         let missing: Vec<_> = (0..found.len()).filter(|&state| found[state].is_none()).collect();
         let mut weights = WeightReader::new(self.checkpoint, &Device::Cpu);
@@ -98,26 +99,27 @@ impl PackedWeights<'_> {
                 continue;
             }
             // A digest covers all earlier weights, so even those that have a file are read.
-            let stage = Stage::read(state, config, &mut weights, &self.cpu)?;
+            let stage = StateWeights::read(state, config, &mut weights, &self.cpu)?;
             let key = weights.key_so_far();
             let name = self.file_name(state, &key);
-            let sections = match file::open(self.folder, &name) {
+            let sections = match section_file::open(self.folder, &name) {
                 Some(sections) => sections,
                 None => {
-                    // Not sooner, since a checkpoint that was only touched needs no new files.
-                    self.require_room(missing.iter().filter(|&&later| later >= state))?;
+                    // The disk is checked only here, since a checkpoint whose dates alone changed
+                    // needs no new files.
+                    self.require_disk_for(missing.iter().filter(|&&later| later >= state))?;
                     self.convert(state, stage, &name)?
                 }
             };
             let digest = weights.digest_so_far();
-            self.write(&note_name(&stamps[state]), &[key.as_bytes(), digest.as_bytes()])?;
-            files.push(Mapped { digest, sections });
+            self.write(&index_name(&stamps[state]), &[key.as_bytes(), digest.as_bytes()])?;
+            files.push(StateFile { digest, sections });
             progress(state);
         }
         Ok(files)
     }
 
-    fn require_room<'a>(&self, states: impl Iterator<Item = &'a usize>) -> Result<()> {
+    fn require_disk_for<'a>(&self, states: impl Iterator<Item = &'a usize>) -> Result<()> {
         let config = self.checkpoint.config();
         let bytes = |&state: &usize| match state {
             0 => config.embedding_bytes(),
@@ -126,9 +128,9 @@ impl PackedWeights<'_> {
         require_disk(states.map(bytes).sum(), self.folder, "packed weights")
     }
 
-    fn convert(&self, state: usize, stage: Stage, name: &str) -> Result<Vec<Section>> {
+    fn convert(&self, state: usize, stage: StateWeights, name: &str) -> Result<Vec<Section>> {
         match stage {
-            Stage::Embedding(table) => {
+            StateWeights::Embedding(table) => {
                 let (storage, _) = table.storage_and_layout();
                 let rows: &[u8] = match &*storage {
                     Storage::Cpu(CpuStorage::BF16(values)) => cast_slice(values),
@@ -138,7 +140,7 @@ impl PackedWeights<'_> {
                 };
                 self.write(name, &[table.dtype().as_str().as_bytes(), rows])?;
             }
-            Stage::Layer(weights, final_norm) => {
+            StateWeights::Layer(weights, final_norm) => {
                 let layer = weights.prepare(state - 1, self.checkpoint.config(), &self.cpu)?;
                 let Norms { attention, mlp, heads } = &layer.norms;
                 let norms = [attention, mlp].into_iter().chain(heads.iter().flatten());
@@ -150,21 +152,22 @@ impl PackedWeights<'_> {
             }
         }
         let lost = || Error::file(&self.folder.join(name), "it is not as it was just written");
-        file::open(self.folder, name).ok_or_else(lost)
+        section_file::open(self.folder, name).ok_or_else(lost)
     }
 
     fn write(&self, name: &str, sections: &[&[u8]]) -> Result<()> {
-        file::write(self.folder, name, sections)
+        section_file::write(self.folder, name, sections)
             .map_err(|cause| Error::Unwritable { path: self.folder.to_owned(), cause })
     }
 
     /// Reads the sections back in the order that [`Self::convert`] wrote them.
-    fn stack_of(&self, files: Vec<Mapped>) -> Option<Stack> {
+    fn build_stack(&self, files: Vec<StateFile>) -> Option<Stack> {
         let config = self.checkpoint.config();
         let digests = files.iter().map(|file| file.digest.clone()).collect();
         let mut files = files.into_iter().map(|file| file.sections);
         let embedding = embedding_of(files.next()?, config)?;
-        let (mut layers, mut final_norm) = (Vec::new(), None);
+        let mut layers = Vec::new();
+        let mut final_norm = None;
         for mut sections in files.map(Vec::into_iter) {
             let dense = Layer::shapes(config).into_iter().map(|shape| {
                 let panels = Panels::from_bytes(self.cpu, shape, sections.next()?)?;
@@ -175,7 +178,8 @@ impl PackedWeights<'_> {
                 let section = sections.next()?;
                 Tensor::new(try_cast_slice::<_, f32>(section.as_ref()).ok()?, &Device::Cpu).ok()
             };
-            let (attention, mlp) = (norm()?, norm()?);
+            let attention = norm()?;
+            let mlp = norm()?;
             let heads = if config.qk_norm { Some([norm()?, norm()?]) } else { None };
             layers.push(Layer::new(layers.len(), config, Norms { attention, mlp, heads }, dense));
             final_norm = norm();
@@ -191,6 +195,6 @@ fn embedding_of(sections: Vec<Section>, config: &Config) -> Option<Embedding> {
     fits.then_some(Embedding::Mapped { rows, dtype, width: config.width })
 }
 
-fn note_name(stamp: &str) -> String {
+fn index_name(stamp: &str) -> String {
     format!("{stamp}.digest")
 }

@@ -1,4 +1,4 @@
-//! A self-test: a backend's kernels, and a small decoder on them, against the CPU reference.
+//! A self-test that compares a backend's kernels, and a small decoder on them, with the reference.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,13 +6,15 @@ use std::sync::Arc;
 use candle_core::{DType, Device, Tensor};
 use serde::Serialize;
 
-use crate::batch::Sequence;
+use crate::backend::Backend;
+use crate::checkpoint::{Checkpoint, Config, Rotation};
+use crate::decoder::Decoder;
+use crate::device::{Dtype, gpu};
+use crate::error::Result;
 use crate::kernels::{Kernels, Reference};
-use crate::rope::Rotation;
-use crate::{Backend, Checkpoint, Config, Decoder, Dtype, PAGE_TOKENS, Page, Result};
-use crate::{Branch, Segment, Spans, Trunk};
+use crate::paging::{Branch, PAGE_TOKENS, Page, Segment, Sequence, Spans, Trunk, assemble_pages};
 
-/// Qwen3's features and width of head, at a size that the reference runs in a blink.
+/// A tiny config with Qwen3's features and head width.
 const SMALL_DECODER: &str = r#"{
     "model_type": "qwen3", "num_hidden_layers": 2, "hidden_size": 128, "intermediate_size": 256,
     "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 128, "vocab_size": 256,
@@ -20,35 +22,41 @@ const SMALL_DECODER: &str = r#"{
 }"#;
 const DEPTH: usize = 2;
 
-/// Past a tile of queries, and ending inside a page.
+/// A length that is more than one tile of queries, and ends inside a page.
 const LONGEST: usize = 549;
 /// Long enough that keys are split among blocks, and that the plain path's tiles shrink.
 const LONG_PAST: usize = 4391;
-/// This gives scores a spread of 4, so that a few keys matter and the loss of one shows.
+/// Scales the queries so that scores have a spread of 4. A few keys then dominate, and a kernel
+/// that loses one is caught.
 const SHARPNESS: f64 = 48.0;
 
 /// Some queries, after the first `start` tokens of a cached sequence.
 #[derive(Clone, Copy)]
-pub(crate) struct Step {
+pub(crate) struct QueryRun {
     pub start: usize,
     pub rows: usize,
 }
 
+/// The result of one part of the self-test.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
+    /// What was compared, such as `rope`.
     pub name: &'static str,
-    /// The worst row's distance from the reference's, over the length of that.
+    /// The largest relative L2 error of any row.
     pub error: f32,
+    /// The largest error that the backend's dtype allows.
     pub tolerance: f32,
+    /// Whether the error is within the tolerance.
     pub passed: bool,
 }
 
+/// Runs each of a backend's kernels and a small decoder, and compares them with the reference.
 pub fn check(backend: Backend) -> Result<Vec<Comparison>> {
-    let is_gpu = backend.device() != crate::Device::Cpu;
+    let is_gpu = backend.device() != crate::device::Device::Cpu;
     let kernels = backend.kernels()?;
     let device = kernels.storage().0.clone();
-    let comparisons = crate::hardware::scoped(|| compare(kernels, backend.dtype(), is_gpu));
+    let comparisons = gpu::with_autorelease_pool(|| compare(kernels, backend.dtype(), is_gpu));
     // A fault may have killed the device, and closing its cuBLAS handle would then panic.
     comparisons.inspect_err(|_| _ = std::mem::ManuallyDrop::new(device))
 }
@@ -63,35 +71,41 @@ pub(crate) fn compare(
         Dtype::F32 => 1e-4,
         Dtype::I16 => 2e-3,
         Dtype::F16 => 1e-2,
-        _ => 5e-2,
+        Dtype::Auto | Dtype::Bf16 | Dtype::I8 => 5e-2,
     };
-    let compare = |((name, ours), (_, expected)): (Outcome, Outcome)| {
+    let compare = |((name, ours), (_, expected)): (NamedOutput, NamedOutput)| {
         let errors = ours.iter().zip(&expected).map(|(a, b)| relative_error(a, b));
-        // NaN is the worst of all.
+        // `total_cmp` ranks NaN above every number, so a NaN fails the comparison.
         let error = errors.map(f32::abs).max_by(f32::total_cmp).unwrap_or(f32::NAN);
         let passed = error <= tolerance && ours.len() == expected.len();
         Comparison { name, error, tolerance, passed }
     };
-    let outcomes = |kernels: Box<dyn Kernels>, is_split| -> Result<Vec<_>> {
-        let mut outcomes = kernel_outcomes(&*kernels)?;
-        outcomes.extend(attention_outcomes(&*kernels, is_gpu)?);
-        outcomes.extend(decoder_outcomes(kernels, is_split)?);
-        Ok(outcomes)
+    let outputs = |kernels: Box<dyn Kernels>, is_split| -> Result<Vec<_>> {
+        let mut outputs = kernel_outputs(&*kernels)?;
+        outputs.extend(attention_outputs(&*kernels, is_gpu)?);
+        outputs.extend(decoder_outputs(kernels, is_split)?);
+        Ok(outputs)
     };
-    let (ours, expected) = (outcomes(kernels, true)?, outcomes(Box::new(Reference), false)?);
+    let ours = outputs(kernels, true)?;
+    let expected = outputs(Box::new(Reference), false)?;
     Ok(ours.into_iter().zip(expected).map(compare).collect())
 }
 
-type Outcome = (&'static str, Vec<Vec<f32>>);
+/// A comparison's name, and the rows that one set of kernels gave.
+type NamedOutput = (&'static str, Vec<Vec<f32>>);
 
-fn kernel_outcomes(kernels: &dyn Kernels) -> Result<Vec<Outcome>> {
-    let ((device, dtype), mut random) = (kernels.storage(), fastrand::Rng::with_seed(1));
+fn kernel_outputs(kernels: &dyn Kernels) -> Result<Vec<NamedOutput>> {
+    let (device, dtype) = kernels.storage();
+    let mut random = fastrand::Rng::with_seed(1);
     let mut matrix = |rows: usize, width: usize| {
         let values = (0..rows * width).map(|_| random.f32() - 0.5).collect();
         Tensor::from_vec(values, (rows, width), &Device::Cpu)?.to_dtype(dtype)?.to_device(device)
     };
-    let (x, gate, up) = (matrix(37, 256)?, matrix(96, 256)?, matrix(96, 256)?);
-    let (bias, norm) = (matrix(1, 96)?.squeeze(0)?, matrix(1, 128)?.squeeze(0)?);
+    let x = matrix(37, 256)?;
+    let gate = matrix(96, 256)?;
+    let up = matrix(96, 256)?;
+    let bias = matrix(1, 96)?.squeeze(0)?;
+    let norm = matrix(1, 128)?.squeeze(0)?;
     // Far positions, which tables of less than f32 would get wrong.
     let frequencies = Config::from_json(SMALL_DECODER)?.rope.frequencies(128);
     let rotation = Rotation::new(&frequencies, &Vec::from_iter(30_000..30_037), device)?;
@@ -105,14 +119,17 @@ fn kernel_outcomes(kernels: &dyn Kernels) -> Result<Vec<Outcome>> {
     outputs.into_iter().map(copied).collect()
 }
 
-/// Each width of head has a kernel of its own.
-fn attention_outcomes(kernels: &dyn Kernels, is_gpu: bool) -> Result<Vec<Outcome>> {
+/// Tests heads of width 128 and 64, since the fused kernels have a version for each.
+fn attention_outputs(kernels: &dyn Kernels, is_gpu: bool) -> Result<Vec<NamedOutput>> {
     let mut config = Config::from_json(SMALL_DECODER)?;
-    (config.heads, config.kv_heads) = (2, 1);
-    let step = [Step { start: LONG_PAST, rows: if is_gpu { LONGEST } else { 5 } }];
+    config.heads = 2;
+    config.kv_heads = 1;
+    let step = [QueryRun { start: LONG_PAST, rows: if is_gpu { LONGEST } else { 5 } }];
     let long = attention(kernels, &config, LONG_PAST, &step)?;
-    (config.heads, config.kv_heads, config.head_width) = (6, 2, 64);
-    let steps = [Step { start: 0, rows: 67 }, Step { start: LONGEST - 2, rows: 3 }];
+    config.heads = 6;
+    config.kv_heads = 2;
+    config.head_width = 64;
+    let steps = [QueryRun { start: 0, rows: 67 }, QueryRun { start: LONGEST - 2, rows: 3 }];
     Ok(vec![("long", long), ("narrow", attention(kernels, &config, LONGEST, &steps)?)])
 }
 
@@ -121,16 +138,17 @@ pub(crate) fn attention(
     kernels: &dyn Kernels,
     config: &Config,
     past: usize,
-    steps: &[Step],
+    steps: &[QueryRun],
 ) -> Result<Vec<Vec<f32>>> {
-    let ((device, dtype), mut random) = (kernels.storage(), fastrand::Rng::with_seed(3));
+    let (device, dtype) = kernels.storage();
+    let mut random = fastrand::Rng::with_seed(3);
     let mut matrix = |rows: usize, width: usize, scale: f64| {
         let values = (0..rows * width).map(|_| f32::from(random.i8(..)) / 256.0).collect();
         let values = (Tensor::from_vec(values, (rows, width), &Device::Cpu)? * scale)?;
         values.to_dtype(DType::BF16)?.to_dtype(dtype)?.to_device(device)
     };
     let tokens = vec![0; steps.iter().map(|step| step.rows).fold(past, usize::max)];
-    let trunk = Sequence::of_each(&[Branch {
+    let trunk = Sequence::from_branches(&[Branch {
         trunk: Trunk::Pages(&[]),
         start: 0,
         tokens: &tokens[..past],
@@ -140,15 +158,15 @@ pub(crate) fn attention(
         0,
         [&matrix(past, config.kv_width(), 1.0)?, &matrix(past, config.kv_width(), 1.0)?],
     )?;
-    let pages = Page::assemble(trunk[0].new_pages().zip(attention.into_pages()?), &[], false)?;
+    let pages = assemble_pages(trunk[0].new_pages().zip(attention.into_pages()?), &[], false)?;
     let pages: Vec<_> = pages.into_iter().map(Arc::new).collect();
 
-    let branch = |&Step { start, rows }| Branch {
+    let branch = |&QueryRun { start, rows }| Branch {
         trunk: Trunk::Pages(&pages),
         start,
         tokens: &tokens[..rows],
     };
-    let sequences = Sequence::of_each(&Vec::from_iter(steps.iter().map(branch)));
+    let sequences = Sequence::from_branches(&Vec::from_iter(steps.iter().map(branch)));
     let rows = steps.iter().map(|step| step.rows).sum();
     let mut attention = kernels.attention(config, 1, &sequences)?;
     attention.write(
@@ -160,9 +178,9 @@ pub(crate) fn attention(
 }
 
 /// Unless `is_split`, every sequence is run alone and whole, which is what the others must equal.
-fn decoder_outcomes(kernels: Box<dyn Kernels>, is_split: bool) -> Result<Vec<Outcome>> {
+fn decoder_outputs(kernels: Box<dyn Kernels>, is_split: bool) -> Result<Vec<NamedOutput>> {
     let checkpoint = Checkpoint::random(Config::from_json(SMALL_DECODER)?);
-    let decoder = Decoder::on(kernels, &checkpoint, &[DEPTH].into())?;
+    let decoder = Decoder::with_kernels(kernels, &checkpoint, &[DEPTH].into())?;
     let mut random = fastrand::Rng::with_seed(2);
     let tokens: Vec<_> = (0..LONGEST).map(|_| random.u32(..256)).collect();
     // Each range continues `past` from its own start. Returns each one's pages, with that past.

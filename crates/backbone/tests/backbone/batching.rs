@@ -1,4 +1,4 @@
-//! Chunks, batch mates and threads change a sequence's states by rounding only.
+//! Chunking, batching and the number of threads change a sequence's states by rounding only.
 
 use tacit_backbone::{Backend, Checkpoint, Decoder, PAGE_TOKENS, Segment};
 
@@ -16,10 +16,11 @@ fn for_every_decoder(check: impl Fn(&Decoder, &str)) {
 fn a_sequence_run_in_chunks_equals_one_pass() {
     for_every_decoder(|decoder, case| {
         for (length, pages_in_chunk) in [(33, 1), (64, 1), (161, 1), (300, 3)] {
-            let (tokens, mut past) = (random_tokens(3, length), Vec::new());
+            let tokens = random_tokens(3, length);
+            let mut past = Vec::new();
             for chunk in tokens.chunks(pages_in_chunk * PAGE_TOKENS) {
                 let mut new = decoder.forward(&[Segment { past: &past, tokens: chunk }]).unwrap();
-                past.extend(shared(new.remove(0)));
+                past.extend(into_shared(new.remove(0)));
             }
             assert_equals_one_pass(decoder, &past, &tokens, case);
         }
@@ -27,7 +28,7 @@ fn a_sequence_run_in_chunks_equals_one_pass() {
 }
 
 #[test]
-fn batch_mates_leave_a_sequence_as_it_is_alone() {
+fn a_sequence_has_the_same_states_alone_and_in_a_batch() {
     // A twin, another of equal length, a longer one, a single token and exactly one page.
     let batch = [(1, 45), (1, 45), (2, 45), (3, 130), (4, 1), (5, 32)];
     let batch = batch.map(|(seed, length)| random_tokens(seed, length));
@@ -36,7 +37,7 @@ fn batch_mates_leave_a_sequence_as_it_is_alone() {
         let outputs = decoder.forward(&segments).unwrap();
         assert_eq!(outputs.len(), batch.len());
         for (pages, tokens) in outputs.into_iter().zip(&batch) {
-            assert_equals_one_pass(decoder, &shared(pages), tokens, case);
+            assert_equals_one_pass(decoder, &into_shared(pages), tokens, case);
         }
     });
 }
@@ -46,11 +47,11 @@ fn one_batch_can_fork_a_shared_past_at_different_pages() {
     let trunk = random_tokens(6, 3 * PAGE_TOKENS);
     let forks = [(3, random_tokens(7, 5)), (0, random_tokens(8, 40)), (1, random_tokens(9, 33))];
     for_every_decoder(|decoder, case| {
-        let past = shared(one_pass(decoder, &trunk));
+        let past = into_shared(one_pass(decoder, &trunk));
         let segments =
             forks.each_ref().map(|(fork, tokens)| Segment { past: &past[..*fork], tokens });
         for (new, (fork, tail)) in decoder.forward(&segments).unwrap().into_iter().zip(&forks) {
-            let pages = [&past[..*fork], &shared(new)].concat();
+            let pages = [&past[..*fork], &into_shared(new)].concat();
             let tokens = [&trunk[..fork * PAGE_TOKENS], tail].concat();
             assert_equals_one_pass(decoder, &pages, &tokens, case);
         }
@@ -72,11 +73,11 @@ fn later_tokens_leave_earlier_states_alone() {
 
 #[test]
 fn the_number_of_threads_does_not_matter() {
-    let (checkpoint, tokens) =
-        (Checkpoint::open(&folder("qwen3")).unwrap(), random_tokens(11, 200));
+    let checkpoint = Checkpoint::open(&folder("qwen3")).unwrap();
+    let tokens = random_tokens(11, 200);
     let [one, five] = [1, 5].map(|threads| {
         Decoder::load(&checkpoint, &EVERY_LAYER.into(), Backend::Cpu, threads).unwrap()
     });
     assert_eq!((one.threads(), five.threads()), (1, 5));
-    assert_equals_one_pass(&one, &shared(one_pass(&five, &tokens)), &tokens, "five threads");
+    assert_equals_one_pass(&one, &into_shared(one_pass(&five, &tokens)), &tokens, "five threads");
 }

@@ -1,6 +1,7 @@
-//! Opening a GPU, and looking after its memory.
+//! Opens a GPU, and manages its memory.
 
-use crate::{Device, Error, Result};
+use super::name::Device;
+use crate::error::{Error, Result};
 
 pub fn first_gpu() -> Option<Device> {
     [Device::Cuda(0), Device::Metal].into_iter().find(|&device| open(device).is_ok())
@@ -25,9 +26,10 @@ pub fn open(device: Device) -> Result<candle_core::Device> {
         return Err(Error::Device("metal needs macOS 15 or later; use `Device::Cpu`".into()));
     }
     let opened = match device {
-        // candle's default is a stream for each thread, and ours hand tensors to one another.
+        // By default candle gives each thread a stream, but our threads hand tensors to one
+        // another.
         Device::Cuda(ordinal) => candle_core::Device::new_cuda_with_stream(ordinal),
-        // It panics where there is no such device.
+        // candle panics if there is no Metal device.
         _ => std::panic::catch_unwind(|| candle_core::Device::new_metal(0))
             .unwrap_or_else(|_| Err(candle_core::Error::msg("there is none"))),
     };
@@ -38,15 +40,15 @@ pub fn open(device: Device) -> Result<candle_core::Device> {
     })
 }
 
-/// Frees Metal's temporary objects after `work`. A thread of ours would otherwise keep them for good.
-pub fn scoped<T>(work: impl FnOnce() -> T) -> T {
+/// Frees Metal's temporary objects after `work`. Our threads would otherwise keep them for good.
+pub fn with_autorelease_pool<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(feature = "metal")]
     return objc2::rc::autoreleasepool(|_| work());
     #[cfg(not(feature = "metal"))]
     work()
 }
 
-/// `None` for the CPU, whose memory is shared with all else on the machine.
+/// The free memory of a GPU, or `None` for the CPU, whose memory other processes share.
 pub fn free_bytes(device: &candle_core::Device) -> Result<Option<usize>> {
     device.synchronize()?;
     match device {
@@ -63,8 +65,8 @@ pub fn free_bytes(device: &candle_core::Device) -> Result<Option<usize>> {
     }
 }
 
-/// Only by waiting does Metal report a failure, and free the buffers that are no longer used.
-pub fn settle(device: &candle_core::Device) -> Result<()> {
+/// Waits for a Metal device, which only then reports failures and frees unused buffers.
+pub fn synchronize_metal(device: &candle_core::Device) -> Result<()> {
     if device.is_metal() {
         device.synchronize()?;
     }
@@ -96,8 +98,8 @@ mod cuda {
 
         // Otherwise the pool returns its memory at every synchronisation, and maps it anew.
         if let Some(pool) = pool(cuda)? {
-            let (threshold, mut bytes) =
-                (CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
+            let threshold = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+            let mut bytes = u64::MAX;
             // SAFETY: the pool is the device's own, and this attribute is a u64.
             unsafe { mem_pool::set_attribute(pool, threshold, (&raw mut bytes).cast()) }.w()?;
         }

@@ -1,12 +1,15 @@
-//! Whether the machine has room for a backbone, which is asked before any slow work begins.
+//! Checks that there is enough memory and disk for a backbone, before any slow work begins.
 
 use std::path::Path;
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::kernels::{Cpu, Precision};
-use crate::layer::Layer;
-use crate::{Backend, Config, Error, Result};
+use super::layer::Layer;
+use crate::backend::Backend;
+use crate::checkpoint::Config;
+use crate::device::Precision;
+use crate::error::{Error, Result};
+use crate::kernels::Cpu;
 
 /// Refuses to load `depth` layers for the CPU's kernels if main memory cannot hold them.
 ///
@@ -24,13 +27,15 @@ pub fn require_memory(
     }
     let smaller = match cpu.precision {
         Precision::I8 => String::new(),
-        _ => format!(" ({} in i8)", amount(needed(Precision::I8))),
+        Precision::F32 | Precision::I16 => {
+            format!(" ({} in i8)", format_bytes(needed(Precision::I8)))
+        }
     };
     Err(Error::TooLittleMemory(format!(
         "{depth} layers of this backbone need {} of memory in {}{smaller}, and {} is free",
-        amount(needed(cpu.precision)),
+        format_bytes(needed(cpu.precision)),
         backend.dtype(),
-        amount(free)
+        format_bytes(free)
     )))
 }
 
@@ -39,9 +44,9 @@ pub fn require_disk(bytes: u64, folder: &Path, what: &str) -> Result<()> {
     match fs4::available_space(folder) {
         Ok(free) if free < bytes => Err(Error::TooLittleDisk(format!(
             "the {what} need {} of disk in {}, and {} is free",
-            amount(bytes),
+            format_bytes(bytes),
             folder.display(),
-            amount(free)
+            format_bytes(free)
         ))),
         _ => Ok(()),
     }
@@ -50,7 +55,7 @@ pub fn require_disk(bytes: u64, folder: &Path, what: &str) -> Result<()> {
 fn bytes_to_load(config: &Config, depth: usize, cpu: Cpu, is_packed: bool) -> u64 {
     let layers = depth as u64 * Layer::packed_bytes(config, cpu);
     let being_converted = Layer::packed_bytes(config, Cpu { precision: Precision::F32, ..cpu });
-    match is_packed && cpu.precision != Precision::F32 {
+    match is_packed && cpu.precision.is_integer() {
         // The embedding is whole in memory only while it is written, before any layer is.
         true => config.embedding_bytes().max(layers + being_converted),
         false => config.embedding_bytes() + layers + being_converted,
@@ -63,7 +68,8 @@ fn free_memory() -> Option<u64> {
     let system = System::new_with_specifics(memory);
     let machine = system.available_memory() + system.free_swap();
     // A container's own figure for free memory leaves out the file cache, which can be dropped.
-    let container = system.cgroup_limits().map(|of| of.total_memory.saturating_sub(of.rss));
+    let container =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
     #[cfg(unix)]
     let process = rlimit::Resource::AS.get_soft().ok();
     #[cfg(not(unix))]
@@ -71,7 +77,7 @@ fn free_memory() -> Option<u64> {
     [(machine > 0).then_some(machine), container, process].into_iter().flatten().min()
 }
 
-fn amount(bytes: u64) -> String {
+fn format_bytes(bytes: u64) -> String {
     match bytes as f64 {
         bytes @ 1e9.. => format!("{:.1} GB", bytes / 1e9),
         bytes => format!("{:.1} MB", bytes / 1e6),

@@ -2,21 +2,22 @@
 
 use candle_core::{DType, Device, Tensor};
 
+use super::layer::{Layer, LayerWeights};
+use super::section_file::Section;
+use crate::checkpoint::{Checkpoint, Config, WeightReader};
+use crate::error::Result;
 use crate::kernels::Kernels;
-use crate::layer::{Layer, LayerWeights};
-use crate::packed::Section;
-use crate::weights::WeightReader;
-use crate::{Checkpoint, Config, Result};
 
 pub(crate) struct Stack {
     pub embedding: Embedding,
     pub layers: Vec<Layer>,
     pub final_norm: Option<Tensor>,
-    /// For each hidden state, a digest of all that decides it.
+    /// For each hidden state, a digest of the config and the weights that it depends on.
     pub digests: Vec<String>,
 }
 
-/// Kept in the type that it was saved in, since only the rows that are looked up need converting.
+/// The `[vocabulary, width]` table. It keeps its saved type, and only the rows in use are
+/// converted.
 pub(crate) enum Embedding {
     Loaded(Tensor),
     /// Only the rows that are looked up take memory.
@@ -28,14 +29,15 @@ pub(crate) enum Embedding {
 }
 
 /// The weights between one hidden state and the next, as the checkpoint has them.
-pub(crate) enum Stage {
+pub(crate) enum StateWeights {
     Embedding(Tensor),
     /// The full model's last layer comes with the final norm.
     Layer(Box<LayerWeights>, Option<Tensor>),
 }
 
-impl Stage {
-    /// Reads what leads to hidden state `state`. The reader must have read all earlier stages.
+impl StateWeights {
+    /// Reads the weights that produce hidden state `state`. The reader must have read those of all
+    /// earlier states, since its digest is cumulative.
     pub fn read(
         state: usize,
         config: &Config,
@@ -62,12 +64,14 @@ impl Stack {
     ) -> Result<Self> {
         let config = checkpoint.config();
         let mut weights = WeightReader::new(checkpoint, kernels.storage().0);
-        let (mut embedding, mut final_norm) = (None, None);
-        let (mut layers, mut digests) = (Vec::new(), Vec::new());
+        let mut embedding = None;
+        let mut final_norm = None;
+        let mut layers = Vec::new();
+        let mut digests = Vec::new();
         for state in 0..=depth {
-            match Stage::read(state, config, &mut weights, kernels)? {
-                Stage::Embedding(table) => embedding = Some(Embedding::Loaded(table)),
-                Stage::Layer(layer, norm) => {
+            match StateWeights::read(state, config, &mut weights, kernels)? {
+                StateWeights::Embedding(table) => embedding = Some(Embedding::Loaded(table)),
+                StateWeights::Layer(layer, norm) => {
                     layers.push(layer.prepare(layers.len(), config, kernels)?);
                     final_norm = norm;
                 }

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use candle_core::{DType, Device};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::weights::WeightReader;
-use crate::{Config, Error, LoraAdapter, Result};
+use super::config::Config;
+use super::lora::LoraAdapter;
+use crate::error::{Error, Result};
 
 const SINGLE_FILE: &str = "model.safetensors";
 const INDEX_FILE: &str = "model.safetensors.index.json";
@@ -30,6 +30,7 @@ struct Index {
 }
 
 impl Checkpoint {
+    /// Reads the config in `folder`, and the index of its weights if they are sharded.
     pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join("config.json");
         let text = fs::read_to_string(&path).map_err(|error| Error::file(&path, error))?;
@@ -40,21 +41,22 @@ impl Checkpoint {
         Ok(Self { folder: Some(folder.to_owned()), config, index, adapter: None })
     }
 
-    /// Random weights of a real shape, the same on every run, for timing and for checking kernels.
+    /// Makes seeded random weights in the shape of `config`, for timing and for checking kernels.
     pub fn random(config: Config) -> Self {
         Self { folder: None, config, index: None, adapter: None }
     }
 
-    /// The same weights, with `adapter` merged into them as they are read.
+    /// Sets the adapter that is merged into the weights as they are read.
     pub fn with_adapter(self, adapter: Option<LoraAdapter>) -> Self {
         Self { adapter, ..self }
     }
 
+    /// The model's shape.
     pub fn config(&self) -> &Config {
         &self.config
     }
 
-    /// The files that hold what hidden states up to `depth` depend on.
+    /// The names of the files that are needed for the hidden states down to `depth`.
     pub fn weight_files(&self, depth: usize) -> BTreeSet<&str> {
         let Some(index) = &self.index else { return [SINGLE_FILE].into() };
         let needed = |name: &str| match without_prefix(name).split('.').collect::<Vec<_>>()[..] {
@@ -67,42 +69,29 @@ impl Checkpoint {
         tensors.filter(|(name, _)| needed(name)).map(|(_, file)| file.as_str()).collect()
     }
 
-    /// The file that holds the LM head.
-    pub fn head_file(&self) -> Option<&str> {
-        self.file_holding(self.head_name())
-    }
-
-    /// The LM head's row for each of `tokens`: its dot product with the final state is the logit.
-    pub fn head_rows(&self, tokens: &[u32]) -> Result<Vec<Vec<f32>>> {
-        let shape = [self.config.vocabulary, self.config.width];
-        let head = WeightReader::new(self, &Device::Cpu).read(self.head_name(), &shape, None)?;
-        let row = |&token: &u32| Ok(head.get(token as usize)?.to_dtype(DType::F32)?.to_vec1()?);
-        tokens.iter().map(row).collect()
-    }
-
-    /// A name for the weights down to `depth`, found without reading them. It changes whenever
-    /// the config or the adapter does, or one of their files is written or replaced.
-    pub(crate) fn stamp(&self, depth: usize) -> Result<String> {
+    /// Identifies the weights down to `depth` by their files' metadata, without reading them. The
+    /// stamp changes when the config or the adapter does, or when a file is written or replaced.
+    pub(crate) fn file_stamp(&self, depth: usize) -> Result<String> {
         let mut stamp = Sha256::new_with_prefix(format!("{depth} {:?}", self.config));
         self.adapter.iter().for_each(|adapter| stamp.update(adapter.digest));
         for file in self.weight_files(depth) {
             let path = self.folder.clone().unwrap_or_default().join(file);
             let unreadable = |error| Error::file(&path, error);
-            let about = fs::metadata(&path).map_err(unreadable)?;
-            let place = fs::canonicalize(&path).map_err(unreadable)?;
-            stamp.update(format!("{place:?} {} {:?}", about.len(), about.modified().ok()));
+            let metadata = fs::metadata(&path).map_err(unreadable)?;
+            let real_path = fs::canonicalize(&path).map_err(unreadable)?;
+            stamp.update(format!(
+                "{real_path:?} {} {:?}",
+                metadata.len(),
+                metadata.modified().ok()
+            ));
             // A copy can keep its size and its modification time, but not its change time.
             #[cfg(unix)]
             {
                 use std::os::unix::fs::MetadataExt;
-                stamp.update(format!(" {} {}", about.ctime(), about.ctime_nsec()));
+                stamp.update(format!(" {} {}", metadata.ctime(), metadata.ctime_nsec()));
             }
         }
         Ok(hex::encode(&stamp.finalize()[..16]))
-    }
-
-    fn head_name(&self) -> &'static str {
-        if self.config.tied_head { "embed_tokens.weight" } else { "lm_head.weight" }
     }
 
     pub(crate) fn file_holding(&self, name: &str) -> Option<&str> {
@@ -123,7 +112,7 @@ impl Index {
     }
 }
 
-/// A bare decoder is saved without the prefix that a causal LM has.
+/// A tensor's two possible names: a causal LM has the prefix `model.`, and a bare decoder has none.
 pub(crate) fn spellings(name: &str) -> [String; 2] {
     [format!("model.{name}"), name.to_owned()]
 }

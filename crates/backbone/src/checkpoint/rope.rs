@@ -1,4 +1,4 @@
-//! Rotary position tables, always in f32.
+//! Rotary position embeddings (RoPE): their settings, and their tables, which are always f32.
 
 use std::f32::consts::TAU;
 
@@ -6,7 +6,7 @@ use candle_core::{Device, Tensor};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Rope {
@@ -55,14 +55,20 @@ impl Rope {
     }
 
     pub fn fingerprint(&self) -> String {
-        let scaling = self.scaling.iter().flat_map(|s| {
-            [s.factor, s.low_freq_factor, s.high_freq_factor, s.original_max_position_embeddings]
+        let scaling = self.scaling.iter().flat_map(|scaling| {
+            [
+                scaling.factor,
+                scaling.low_freq_factor,
+                scaling.high_freq_factor,
+                scaling.original_max_position_embeddings,
+            ]
         });
         let settings = std::iter::once(self.theta as f32).chain(scaling);
         settings.map(|value| hex::encode(value.to_be_bytes())).collect()
     }
 
-    /// Radians per position, rounded where transformers rounds: the error grows with position.
+    /// Each pair's angle per position. It is rounded at the same points as in transformers, because
+    /// any difference grows with the position.
     pub fn frequencies(&self, head_width: usize) -> Vec<f32> {
         (0..head_width / 2)
             .map(|pair| {
@@ -88,7 +94,9 @@ impl Rotation {
     pub fn new(frequencies: &[f32], positions: &[usize], device: &Device) -> Result<Self> {
         let (sin, cos): (Vec<f32>, Vec<f32>) = positions
             .iter()
-            .flat_map(|&position| frequencies.iter().map(move |f| (position as f32 * f).sin_cos()))
+            .flat_map(|&position| {
+                frequencies.iter().map(move |frequency| (position as f32 * frequency).sin_cos())
+            })
             .unzip();
         let shape = (positions.len(), frequencies.len());
         Ok(Self {

@@ -10,7 +10,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use crate::{Config, Error, Result};
+use super::config::Config;
+use crate::error::{Error, Result};
 
 const PROJECTIONS: [&str; 7] = [
     "self_attn.q_proj",
@@ -28,22 +29,22 @@ const UNSUPPORTED: [&str; 5] =
 /// Low-rank updates of a backbone's dense layers.
 #[derive(Clone, Debug)]
 pub struct LoraAdapter {
-    /// By the name of the weight that each is added to.
-    updates: HashMap<String, Update>,
-    /// Of both of its files.
+    /// The updates, by the name of the weight that each is added to.
+    updates: HashMap<String, LowRankUpdate>,
+    /// A digest of the adapter's two files.
     pub(crate) digest: [u8; 32],
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Update {
-    /// `[rank, inputs]`
+pub(crate) struct LowRankUpdate {
+    /// LoRA's A: `[rank, inputs]`.
     down: Tensor,
-    /// `[outputs, rank]`, with the adapter's scale folded in.
+    /// LoRA's B, with the adapter's scale folded in: `[outputs, rank]`.
     up: Tensor,
 }
 
 #[derive(Deserialize)]
-struct Settings {
+struct PeftConfig {
     peft_type: String,
     lora_alpha: Option<f64>,
     alpha_pattern: Option<Map<String, Value>>,
@@ -53,15 +54,19 @@ struct Settings {
 }
 
 impl LoraAdapter {
+    /// The file that holds an adapter's settings.
     pub const CONFIG: &str = "adapter_config.json";
+    /// The file that holds its tensors.
     pub const WEIGHTS: &str = "adapter_model.safetensors";
 
     /// Opens the adapter in `folder`, for a backbone of this `config`.
     pub fn open(folder: &Path, config: &Config) -> Result<Self> {
-        let (settings_path, weights_path) = (folder.join(Self::CONFIG), folder.join(Self::WEIGHTS));
+        let settings_path = folder.join(Self::CONFIG);
+        let weights_path = folder.join(Self::WEIGHTS);
         let read = |path| fs::read(path).map_err(|error| Error::file(path, error));
-        let (text, bytes) = (read(&settings_path)?, read(&weights_path)?);
-        let settings: Settings =
+        let text = read(&settings_path)?;
+        let bytes = read(&weights_path)?;
+        let settings: PeftConfig =
             serde_json::from_slice(&text).map_err(|error| Error::file(&settings_path, error))?;
         settings.check()?;
         let tensors = candle_core::safetensors::load_buffer(&bytes, &Device::Cpu)
@@ -70,13 +75,13 @@ impl LoraAdapter {
         let mut updates = HashMap::new();
         for (name, tensor) in &tensors {
             let (module, weight) = target_of(name, config)?;
-            let half = |half| tensors.get(&format!("{module}.lora_{half}.weight"));
+            let factor = |letter| tensors.get(&format!("{module}.lora_{letter}.weight"));
             let (down, up) =
-                half("A").zip(half("B")).ok_or_else(|| unfit(name, "has no partner"))?;
+                factor("A").zip(factor("B")).ok_or_else(|| tensor_error(name, "has no partner"))?;
             if tensor.id() == down.id() {
                 let scale = settings.scale(module, down.dims2()?.0)?;
                 let up = (up.to_dtype(DType::F32)? * scale)?;
-                updates.insert(weight, Update { down: down.to_dtype(DType::F32)?, up });
+                updates.insert(weight, LowRankUpdate { down: down.to_dtype(DType::F32)?, up });
             }
         }
         if updates.is_empty() {
@@ -88,18 +93,22 @@ impl LoraAdapter {
         })
     }
 
-    pub(crate) fn update_of(&self, weight: &str) -> Option<&Update> {
+    pub(crate) fn update_of(&self, weight: &str) -> Option<&LowRankUpdate> {
         self.updates.get(weight)
     }
 }
 
-impl Update {
-    /// `weight` is in f32, on the CPU. The update goes into `digest`.
+impl LowRankUpdate {
+    /// Returns `weight + B · A`, and hashes the update into `digest`. `weight` is f32, on the CPU.
     pub fn merge(&self, name: &str, weight: &Tensor, digest: &mut Sha256) -> Result<Tensor> {
-        let ((outputs, rank), (same_rank, inputs)) = (self.up.dims2()?, self.down.dims2()?);
+        let (outputs, rank) = self.up.dims2()?;
+        let (same_rank, inputs) = self.down.dims2()?;
         if weight.dims() != [outputs, inputs] || rank != same_rank {
             let shapes = format!("is {:?}, and its update {:?}", weight.dims(), [outputs, inputs]);
-            return Err(unfit(name, &format!("{shapes}; the adapter is for another backbone")));
+            return Err(tensor_error(
+                name,
+                &format!("{shapes}; the adapter is for another backbone"),
+            ));
         }
         for factor in [&self.down, &self.up] {
             let values = factor.flatten_all()?.to_vec1::<f32>()?;
@@ -109,7 +118,7 @@ impl Update {
     }
 }
 
-impl Settings {
+impl PeftConfig {
     fn check(&self) -> Result<()> {
         let refuse = |what: &str| Err(Error::Adapter(format!("{what}; merge it with PEFT first")));
         if self.peft_type != "LORA" {
@@ -131,11 +140,11 @@ impl Settings {
     fn scale(&self, module: &str, rank: usize) -> Result<f64> {
         // PEFT's own default.
         let mut alpha = self.lora_alpha.unwrap_or(8.0);
-        for (pattern, own) in self.alpha_pattern.iter().flatten() {
+        for (pattern, module_alpha) in self.alpha_pattern.iter().flatten() {
             let matcher = Regex::new(&format!(r"^base_model\.model\.(.*\.)?({pattern})$"))
                 .map_err(|_| Error::Adapter(format!("its alpha_pattern {pattern} is not valid")))?;
             if matcher.is_match(module) {
-                alpha = own.as_f64().unwrap_or(alpha);
+                alpha = module_alpha.as_f64().unwrap_or(alpha);
                 break;
             }
         }
@@ -152,14 +161,18 @@ fn target_of<'a>(name: &'a str, config: &Config) -> Result<(&'a str, String)> {
         let layer: usize = layer.parse().ok()?;
         PROJECTIONS.contains(&projection).then_some((module, layer, projection))
     };
-    let other = || unfit(name, "is no LoRA update of a dense layer; merge it with PEFT first");
+    let other =
+        || tensor_error(name, "is no LoRA update of a dense layer; merge it with PEFT first");
     let (module, layer, projection) = parsed().ok_or_else(other)?;
     if layer >= config.layers {
-        return Err(unfit(name, "is past the last layer; the adapter is for another backbone"));
+        return Err(tensor_error(
+            name,
+            "is past the last layer; the adapter is for another backbone",
+        ));
     }
     Ok((module, format!("layers.{layer}.{projection}.weight")))
 }
 
-fn unfit(tensor: &str, problem: &str) -> Error {
+fn tensor_error(tensor: &str, problem: &str) -> Error {
     Error::Adapter(format!("{tensor} {problem}"))
 }

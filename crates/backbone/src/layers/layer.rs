@@ -1,11 +1,10 @@
-//! One decoder layer, written once against the kernel seam.
+//! One decoder layer, written once for every set of kernels.
 
 use candle_core::Tensor;
 
+use crate::checkpoint::{Config, Rotation, WeightReader};
+use crate::error::Result;
 use crate::kernels::{Cpu, Kernels, Linear, Shape};
-use crate::rope::Rotation;
-use crate::weights::WeightReader;
-use crate::{Config, Result};
 
 pub(crate) struct Layer {
     config: Config,
@@ -18,7 +17,8 @@ pub(crate) struct Layer {
 pub(crate) struct Norms {
     pub attention: Tensor,
     pub mlp: Tensor,
-    /// For each head of the queries and of the keys, in the families that have them.
+    /// The QK-norm weights of the queries and of the keys, `[head_width]`, in families that have
+    /// them.
     pub heads: Option<[Tensor; 2]>,
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct LayerWeights {
 }
 
 impl LayerWeights {
-    /// The order of reads is part of the weights' digest.
+    /// Reads layer `index`. The order of the reads must not change, since it decides the digest.
     pub fn read(
         index: usize,
         config: &Config,
@@ -43,13 +43,15 @@ impl LayerWeights {
         kernels: &dyn Kernels,
     ) -> Result<Self> {
         let Config { width, mlp_width, head_width, .. } = *config;
-        let (query_width, kv_width) = (config.query_width(), config.kv_width());
+        let query_width = config.query_width();
+        let kv_width = config.kv_width();
         let dtype = Some(kernels.storage().1);
         let mut read = |name: &str, shape: &[usize]| {
             weights.read(&format!("layers.{index}.{name}"), shape, dtype)
         };
 
-        let (mut qkv, mut qkv_bias) = (Vec::new(), Vec::new());
+        let mut qkv = Vec::new();
+        let mut qkv_bias = Vec::new();
         for (name, rows) in [("q", query_width), ("k", kv_width), ("v", kv_width)] {
             qkv.push(read(&format!("self_attn.{name}_proj.weight"), &[rows, width])?);
             if config.qkv_bias {
@@ -92,7 +94,7 @@ impl Layer {
         Self { config: config.clone(), is_rotated, norms, dense }
     }
 
-    /// Its dense layers: queries with keys and values, attention's output, gate with up, and down.
+    /// The shapes of the four dense layers: QKV, attention's output, gate with up, and down.
     pub fn shapes(config: &Config) -> [Shape; 4] {
         let Config { width, mlp_width, .. } = *config;
         let plain = |inputs, outputs| Shape { inputs, outputs, gated: false };
@@ -104,12 +106,13 @@ impl Layer {
         ]
     }
 
-    /// The size of its dense layers for the CPU's kernels, beside which the rest is negligible.
+    /// The size of the dense layers as the CPU's kernels pack them. The norms are negligible.
     pub fn packed_bytes(config: &Config, cpu: Cpu) -> u64 {
         Self::shapes(config).iter().map(|shape| shape.packed_bytes(cpu) as u64).sum()
     }
 
-    /// The part before attention: the queries, keys and values of `[rows, width]` hidden states.
+    /// The part before attention. Maps `[rows, width]` hidden states to queries of
+    /// `[rows, query_width]`, and to keys and values of `[rows, kv_width]`.
     pub fn project(
         &self,
         kernels: &dyn Kernels,
@@ -117,7 +120,8 @@ impl Layer {
         rotation: &Rotation,
     ) -> Result<[Tensor; 3]> {
         let epsilon = self.config.norm_epsilon;
-        let (query_width, kv_width) = (self.config.query_width(), self.config.kv_width());
+        let query_width = self.config.query_width();
+        let kv_width = self.config.kv_width();
         let [qkv, ..] = &self.dense;
         let qkv = qkv.apply(&kernels.rms_norm(hidden, &self.norms.attention, epsilon)?, None)?;
         let mut queries = qkv.narrow(1, 0, query_width)?;
@@ -133,7 +137,8 @@ impl Layer {
         Ok([queries, keys, qkv.narrow(1, query_width + kv_width, kv_width)?])
     }
 
-    /// The part after attention, which gives the next hidden states.
+    /// The part after attention: the output projection of `[rows, query_width]` `attended`, and
+    /// then the MLP, each added to the residual. Returns the next `[rows, width]` hidden states.
     pub fn finish(
         &self,
         kernels: &dyn Kernels,
