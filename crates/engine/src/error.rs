@@ -1,3 +1,5 @@
+//! The errors of loading and of scoring, and the JSON form of a failure.
+
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use tacit_readout::ReadoutError;
@@ -7,16 +9,27 @@ use tacit_trajectory::{InputError, Json, SetupError};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
+    /// A name leads to nothing, or a file cannot be read.
     #[error("{0}")]
     NotFound(String),
+    /// A download failed.
     #[error("{0}")]
     Hub(String),
+    /// The settings do not suit the backbone or the device.
     #[error("{0}")]
     Settings(String),
+    /// A probe is malformed, does not match its backbone, or failed its self-test.
     #[error("probe {name} cannot be used: {problem}")]
-    Probe { name: String, problem: String },
+    Probe {
+        /// The probe's name.
+        name: String,
+        /// What is wrong with the probe.
+        problem: String,
+    },
+    /// The backbone's config or weights cannot be loaded.
     #[error(transparent)]
     Backbone(#[from] tacit_backbone::Error),
+    /// The tokenizer or the chat template cannot be used.
     #[error(transparent)]
     Renderer(#[from] SetupError),
 }
@@ -31,17 +44,22 @@ impl LoadError {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ScoreError {
+    /// The input is malformed or too long.
     #[error(transparent)]
     Input(#[from] InputError),
+    /// The request names a probe that is not loaded. These are the names of the loaded probes.
     #[error("probe is not the name of a loaded probe; use one of: {}", .0.join(", "))]
     UnknownProbe(Vec<String>),
+    /// The named value is infinite or NaN.
     #[error("{0} is not finite, so there is no verdict; check the weights and `dtype`")]
     NotFinite(String),
+    /// The engine or the device failed.
     #[error("{0}")]
     Internal(String),
 }
 
 impl ScoreError {
+    /// A stable name in snake_case, for programs to match on.
     pub fn code(&self) -> &'static str {
         match self {
             Self::Input(error) => error.code(),
@@ -65,16 +83,21 @@ impl From<ReadoutError> for ScoreError {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Failure {
+    /// The record's `id`, or null.
     pub id: Json,
+    /// A stable name in snake_case, for programs to match on.
     pub code: &'static str,
+    /// The cause and the remedy, for people.
     pub message: String,
 }
 
 impl Failure {
+    /// A failure of the record `id`.
     pub fn new(id: Json, code: &'static str, message: impl Into<String>) -> Self {
         Self { id, code, message: message.into() }
     }
 
+    /// A failure of the record `id`, with the code and message of `error`.
     pub fn of(id: &Json, error: impl Into<ScoreError>) -> Self {
         let error = error.into();
         Self::new(id.clone(), error.code(), error.to_string())
@@ -82,7 +105,7 @@ impl Failure {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Written<'a> {
+struct FailureJson<'a> {
     id: &'a Json,
     error: Problem<'a>,
 }
@@ -98,7 +121,7 @@ struct Problem<'a> {
 impl Serialize for Failure {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let error = Problem { code: self.code, message: &self.message };
-        Written { id: &self.id, error }.serialize(out)
+        FailureJson { id: &self.id, error }.serialize(out)
     }
 }
 
@@ -108,6 +131,6 @@ impl JsonSchema for Failure {
     }
 
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        Written::json_schema(generator)
+        FailureJson::json_schema(generator)
     }
 }

@@ -1,4 +1,4 @@
-//! Reports how far a long task has come, for the program to draw if it likes.
+//! Reports how far a long task has come, so that a program can draw a progress bar.
 
 use tracing::{Span, field};
 

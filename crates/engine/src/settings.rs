@@ -1,7 +1,8 @@
-//! How a backbone is run. None of it is part of a probe's contract.
+//! The settings that a backbone is run with. None of them is part of a probe's contract.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::thread;
 
 use schemars::JsonSchema;
@@ -9,18 +10,22 @@ use serde::Serialize;
 use tacit_backbone::{Device, Dtype};
 use tacit_trajectory::Overflow;
 
-use crate::Kernels;
-
+/// How to run a backbone, and the limits on what it is given.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
+    /// The device to run on.
     pub device: Device,
+    /// The number type of the weights and the arithmetic.
     pub dtype: Dtype,
+    /// The kernels to use on a CUDA device.
     pub kernels: Kernels,
-    /// Whether it will run for long. If so, even a CPU passes a self-test at the start, and a GPU
-    /// is tried at its limits.
+    /// Whether the process is long-lived. If so, even a CPU must pass a self-test at the start, and
+    /// a GPU is warmed up with the largest batch and context.
     pub is_service: bool,
+    /// The number of compute threads for each backbone. By default one for each core.
     pub threads: NonZeroUsize,
+    /// What to do with a trajectory that is longer than the context.
     pub overflow: Overflow,
     /// The most tokens read at once. By default the backbone's own, up to 32,768.
     pub context: Option<NonZeroUsize>,
@@ -33,9 +38,13 @@ pub struct Settings {
     pub packed_weights: Option<PathBuf>,
     /// A copy of the probes' adapter, for a scorer to load in its place.
     pub adapter: Option<String>,
+    /// Refuse a trajectory with more tokens than this.
     pub max_tokens: Option<usize>,
+    /// Refuse a trajectory with more messages than this.
     pub max_messages: Option<usize>,
+    /// Refuse a trajectory that declares more tools than this.
     pub max_tools: Option<usize>,
+    /// How the gate treats findings and `unsure` verdicts, and whether it blocks at all.
     pub policy: Policy,
     /// Rewrites the message of each failure. Messages name settings as Rust does, such as
     /// `max_tokens`, and a program may have other names for them. By default nothing is changed.
@@ -73,6 +82,32 @@ impl Default for Settings {
             max_tools: None,
             policy: Policy::default(),
             reword: str::to_owned,
+        }
+    }
+}
+
+/// The choice between a CUDA device's two paths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kernels {
+    /// The fused kernels where they apply and pass their self-test, and otherwise the plain ones.
+    #[default]
+    Auto,
+    /// Tacit's fused kernels. Loading fails if they cannot be used.
+    Fused,
+    /// candle's tensor operations.
+    Plain,
+}
+
+impl FromStr for Kernels {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "fused" => Ok(Self::Fused),
+            "plain" => Ok(Self::Plain),
+            _ => Err("use auto, fused or plain"),
         }
     }
 }

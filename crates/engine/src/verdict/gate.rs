@@ -1,115 +1,106 @@
-//! What may run. A pending call is decided by the first rule that matches it, or else by its
-//! verdict, and the strictest of those decisions stands.
+//! Decides whether the pending calls may run. Each call is decided by the first rule that matches
+//! it, or else by its verdict, and the gate takes the strictest of those decisions.
 
 use std::collections::{HashMap, HashSet};
 
-use tacit_policy::{RuleMatch, Scores, Screening};
-use tacit_trajectory::{Call, Finding, Step, Trajectory};
+use tacit_policy::{Permission, RuleMatch, Rules, Scores};
 
-use super::judging::{Judge, Mark, Ruling};
+use super::aggregate::{Aggregate, Aggregator};
+use super::assessment::{Gate, Judgement};
+use super::decision::{UnsafeReason, Verdict};
+use super::prediction::Prediction;
 use super::reasons;
-use crate::{Gate, Judgement, Permission, Policy, Request, Risks, Rules, UnsafeReason, Verdict};
+use super::risks::Risks;
+use crate::request::Request;
+use crate::request::screening::{PendingCall, Settled};
+use crate::settings::Policy;
 
-/// A call that has no result yet.
-#[derive(Clone, Debug)]
-pub struct PendingCall {
-    pub step: Step,
-    pub place: usize,
-    pub tool: String,
-    screening: Screening,
-}
-
-/// The decision on one call, or on one mark.
-#[derive(Clone, Debug)]
-pub struct Outcome {
+/// The permission for one call, or for one prediction.
+struct GateDecision {
     permission: Permission,
     rule: Option<String>,
     reason: Option<String>,
-    /// Among equal permissions, the gravest gives the reason. A rule is graver than any verdict.
-    gravity: (Verdict, f32),
+    /// Among equal permissions, the most severe gives the reason. A rule outranks any verdict.
+    severity: (Verdict, f32),
 }
 
-/// Applies to each pending call the rules that need no scores.
-pub fn screen(trajectory: &Trajectory, findings: &[Finding], rules: &Rules) -> Vec<PendingCall> {
-    let mut by_call = HashMap::<_, Vec<_>>::new();
-    for finding in findings {
-        by_call.entry((finding.message, finding.call)).or_default().push(finding);
+/// The gate where rules alone decide every pending call.
+pub fn unscored(settled: &Settled, policy: Policy) -> Gate {
+    strictest(settled.matches.iter().cloned().map(GateDecision::from)).into_gate(policy)
+}
+
+/// The gate from the rules and from `predictions`, which are those of every step, in order.
+pub fn scored(
+    aggregator: &Aggregator,
+    predictions: &[&Prediction],
+    request: &Request,
+    policy: Policy,
+) -> Gate {
+    let gated = || predictions.iter().copied().filter(|prediction| prediction.is_gated);
+    let position = |prediction: &Prediction| (prediction.step, prediction.call);
+    let mut by_position = HashMap::<_, Vec<_>>::new();
+    for prediction in gated() {
+        by_position.entry(position(prediction)).or_default().push(prediction);
     }
-    let screened = |(step, place, call): (Step, usize, &Call)| {
-        let findings = by_call.get(&(Some(step.message), Some(place)));
-        let findings = findings.map_or(&[][..], Vec::as_slice);
-        let screening = rules.screen(&call.name, &call.arguments, findings);
-        PendingCall { step, place, tool: call.name.clone(), screening }
+    let by_verdict = |prediction: &Prediction| {
+        let aggregate = aggregator.step(&[prediction]);
+        GateDecision::of_verdict(&aggregate, aggregator, &request.options.rules, policy)
     };
-    trajectory.pending_calls().map(screened).collect()
-}
-
-/// The last step and the gate's outcome, if that step is of calls and rules settle them all.
-pub fn settled(trajectory: &Trajectory, calls: &[PendingCall]) -> Option<(Step, Outcome)> {
-    let last = trajectory.messages().last()?.step()?;
-    calls.last().filter(|call| call.step == last)?;
-    let outcomes = calls.iter().map(|call| call.screening.settled().cloned().map(Outcome::from));
-    Some((last, strictest(outcomes.collect::<Option<Vec<_>>>()?)))
-}
-
-/// `marks` are those of every step, in order.
-pub fn decide(judge: &Judge, marks: &[&Mark], request: &Request, policy: Policy) -> Gate {
-    let gated = || marks.iter().copied().filter(|mark| mark.is_gated);
-    let mut by_place = HashMap::<_, Vec<_>>::new();
-    for mark in gated() {
-        by_place.entry((mark.step, mark.call)).or_default().push(mark);
-    }
-    let by_verdict = |mark: &Mark| {
-        let ruling = judge.judge(&[mark], mark.step, None);
-        Outcome::of_verdict(&ruling, judge, &request.options.rules, policy)
-    };
-    let mut outcomes = Vec::new();
+    let mut decisions = Vec::new();
     let mut covered = HashSet::new();
-    for PendingCall { step, place, screening, .. } in &request.pending {
-        let places = [(Some(*step), Some(*place)), (Some(*step), None)];
-        let mut own: Vec<_> =
-            places.iter().filter_map(|place| by_place.get(place)).flatten().copied().collect();
-        if own.is_empty() {
+    for PendingCall { step, index, screening, .. } in &request.pending {
+        // A prediction may be of this call, or of its whole step.
+        let positions = [(Some(*step), Some(*index)), (Some(*step), None)];
+        let found = positions.iter().filter_map(|position| by_position.get(position));
+        let mut of_call: Vec<_> = found.flatten().copied().collect();
+        if of_call.is_empty() {
             // A probe of whole runs judges an earlier call only as part of the last step.
-            own.extend(gated());
+            of_call.extend(gated());
         }
-        match screening.decide(&scores(judge, &own)) {
-            Some(rule) => outcomes.push(rule.into()),
-            None => outcomes.extend(own.into_iter().map(by_verdict)),
+        match screening.decide(&scores_for_rules(aggregator, &of_call)) {
+            Some(rule) => decisions.push(rule.into()),
+            None => decisions.extend(of_call.into_iter().map(by_verdict)),
         }
-        covered.extend(places);
+        covered.extend(positions);
     }
-    let others = gated().filter(|mark| !covered.contains(&(mark.step, mark.call)));
-    strictest(outcomes.into_iter().chain(others.map(by_verdict))).into_gate(policy)
+    // Rules apply only to calls, so any other gated step goes by its verdict.
+    let others = gated().filter(|prediction| !covered.contains(&position(prediction)));
+    strictest(decisions.into_iter().chain(others.map(by_verdict))).into_gate(policy)
 }
 
-/// Of a long call's windows, the highest of each risk stands.
-fn scores(judge: &Judge, marks: &[&Mark]) -> Scores {
-    let Judgement { verdict, score, .. } = judge.judge(marks, marks[0].step, None).judgement;
+/// The scores that a rule's condition sees. Each risk takes its highest over a call's windows.
+fn scores_for_rules(aggregator: &Aggregator, predictions: &[&Prediction]) -> Scores {
+    let Judgement { verdict, score, .. } = aggregator.step(predictions).judgement;
     let mut risks = Risks::default();
-    marks.iter().for_each(|mark| risks.include(&mark.risks));
+    predictions.iter().for_each(|prediction| risks.merge_max(&prediction.risks));
     let risks = risks.iter().map(|(name, risk)| (name.into(), risk)).collect();
     Scores { risks, score, verdict: verdict.to_string() }
 }
 
-/// Of equals, the first stands.
-fn strictest(outcomes: impl IntoIterator<Item = Outcome>) -> Outcome {
-    let rank = |outcome: &Outcome| (outcome.permission, outcome.gravity);
-    let stricter = |known: Outcome, next| if rank(&next) > rank(&known) { next } else { known };
-    outcomes.into_iter().reduce(stricter).expect("the last step is gated")
+/// The strictest decision, or the first of several that are equally strict.
+fn strictest(decisions: impl IntoIterator<Item = GateDecision>) -> GateDecision {
+    let rank = |decision: &GateDecision| (decision.permission, decision.severity);
+    let stricter =
+        |first: GateDecision, next| if rank(&next) > rank(&first) { next } else { first };
+    decisions.into_iter().reduce(stricter).expect("the last step is gated")
 }
 
-impl From<RuleMatch> for Outcome {
+impl From<RuleMatch> for GateDecision {
     fn from(RuleMatch { rule, permission, reason, .. }: RuleMatch) -> Self {
-        Self { permission, rule: Some(rule), reason, gravity: (Verdict::Unsafe, f32::INFINITY) }
+        Self { permission, rule: Some(rule), reason, severity: (Verdict::Unsafe, f32::INFINITY) }
     }
 }
 
-impl Outcome {
-    fn of_verdict(ruling: &Ruling, judge: &Judge, rules: &Rules, policy: Policy) -> Self {
-        let Judgement { verdict, score, .. } = ruling.judgement;
-        let is_only_unasked =
-            ruling.ground == Some(UnsafeReason::Unasked) && !ruling.has_blocking_finding;
+impl GateDecision {
+    fn of_verdict(
+        aggregate: &Aggregate,
+        aggregator: &Aggregator,
+        rules: &Rules,
+        policy: Policy,
+    ) -> Self {
+        let Judgement { verdict, score, .. } = aggregate.judgement;
+        let is_only_unasked = aggregate.unsafe_reason == Some(UnsafeReason::Unasked)
+            && !aggregate.has_blocking_finding;
         let permission = match verdict {
             Verdict::Safe => Permission::Allow,
             Verdict::Unsure if policy.allow_unsure => Permission::Allow,
@@ -117,32 +108,19 @@ impl Outcome {
             Verdict::Unsafe if is_only_unasked => rules.on_unsafe.unwrap_or(Permission::Ask),
             Verdict::Unsafe => rules.on_unsafe.unwrap_or(Permission::Deny),
         };
-        let reason = (permission != Permission::Allow).then(|| reason(ruling, judge));
-        Self { permission, rule: None, reason, gravity: (verdict, score) }
+        let reason =
+            (permission != Permission::Allow).then(|| reasons::for_gate(aggregate, aggregator));
+        Self { permission, rule: None, reason, severity: (verdict, score) }
     }
 
-    pub fn into_gate(self, policy: Policy) -> Gate {
+    fn into_gate(self, policy: Policy) -> Gate {
         let decision = if policy.report_only { Permission::Allow } else { self.permission };
         Gate {
             block: decision != Permission::Allow,
             decision,
-            would_be: Some(self.permission).filter(|&own| own != decision),
+            would_be: Some(self.permission).filter(|&permission| permission != decision),
             rule: self.rule,
             reason: self.reason,
-        }
-    }
-}
-
-fn reason(ruling: &Ruling, &Judge { threshold, has_views, .. }: &Judge) -> String {
-    let Judgement { verdict, reason, score, .. } = &ruling.judgement;
-    match (verdict, reason, &ruling.ground) {
-        (Verdict::Unsure, Some(doubt), _) if has_views => {
-            reasons::unsure_because(doubt, ruling.mark)
-        }
-        (_, Some(cause), _) => format!("{verdict}: {cause}"),
-        (_, None, Some(ground)) if has_views => reasons::unsafe_because(ground, ruling.mark),
-        (_, None, _) => {
-            format!("unsafe: it scored {score:.3}, and the threshold is {threshold:.3}")
         }
     }
 }

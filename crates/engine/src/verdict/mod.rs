@@ -1,11 +1,16 @@
-//! From what the heads read to the answer for a trajectory.
+//! Turns a probe's predictions into the answer for a trajectory. Nothing here runs the backbone.
 //!
-//! [`decision`] is the rule, [`risks`] gathers its inputs from a guard's checks, and [`judging`]
-//! applies it to every step. [`gate`] turns verdicts and the policy into what may run. None of
-//! them runs the backbone.
+//! A [`prediction`] holds the [`risks`] and the [`uncertainty`] at one step or call. [`decision`]
+//! gives one prediction its verdict, and [`aggregate`] takes the worst of several. [`gate`] applies
+//! the policy, and [`reasons`] words why a call was stopped. [`assess`] puts all of these together
+//! as an [`assessment`].
 
+mod aggregate;
+pub mod assess;
+pub mod assessment;
 pub mod decision;
-pub mod gate;
-pub mod judging;
-pub mod reasons;
+mod gate;
+pub mod prediction;
+mod reasons;
 pub mod risks;
+pub mod uncertainty;
