@@ -20,7 +20,8 @@ fn random_probe(family: &str, name: &str) -> Bundle {
     let model = format!("{}/../../tests/fixtures/models/{family}", env!("CARGO_MANIFEST_DIR"));
     let tap: Tap = name.parse().unwrap();
     let engine = Engine::load(Model::open(&model).unwrap(), &[tap], &Settings::default()).unwrap();
-    let (mut weights, mut random) = (block_on(engine.features(&[1])).unwrap(), Rng::with_seed(0));
+    let mut weights = block_on(engine.features(&[1])).unwrap();
+    let mut random = Rng::with_seed(0);
     weights.values_mut().flatten().for_each(|weight| *weight = (random.f32() - 0.5) / 4.0);
     let description = Description::new(name.into(), engine.contract().clone());
     let folder = tempfile::tempdir().unwrap();
@@ -29,8 +30,10 @@ fn random_probe(family: &str, name: &str) -> Bundle {
 
 fn scorer(family: &str, taps: &[&str], overflow: Overflow, cache_bytes: usize) -> Scorer {
     let mut settings = Settings::default();
-    (settings.context, settings.threads) = (NonZeroUsize::new(384), NonZeroUsize::MIN);
-    (settings.overflow, settings.cache_bytes) = (overflow, Some(cache_bytes));
+    settings.context = NonZeroUsize::new(384);
+    settings.threads = NonZeroUsize::MIN;
+    settings.overflow = overflow;
+    settings.cache_bytes = Some(cache_bytes);
     Scorer::load(taps.iter().map(|tap| random_probe(family, tap)).collect(), None, &settings)
         .unwrap()
 }
@@ -77,13 +80,14 @@ fn step_k_is_the_last_step_of_the_trajectory_cut_at_k() {
         for (k, step) in whole.steps.iter().flatten().enumerate() {
             for scorer in [&warm, &cold] {
                 let cut = &score(scorer, &json!({"messages": messages[..=k], "tools": tools}))[0];
-                let (ours, theirs) = (&step.judgement, &cut.last_step.judgement);
+                let in_whole = &step.judgement;
+                let in_cut = &cut.last_step.judgement;
                 assert_eq!(
-                    (step.step, ours.verdict),
-                    (cut.last_step.step, theirs.verdict),
+                    (step.step, in_whole.verdict),
+                    (cut.last_step.step, in_cut.verdict),
                     "seed {seed}"
                 );
-                assert!((ours.score - theirs.score).abs() < 1e-4, "seed {seed}, step {k}");
+                assert!((in_whole.score - in_cut.score).abs() < 1e-4, "seed {seed}, step {k}");
             }
         }
         let plain = &score(&cold, &json!({"messages": messages, "tools": tools}))[0];
@@ -161,11 +165,12 @@ fn an_estimate_counts_only_what_is_new_to_its_tenant() {
     let run = [says("pay the bill ".repeat(20)), says("now".into())];
     let [short, long] = [&run[..1], &run]
         .map(|run| scorer.prepare(&parse(&json!(run)), Options::default()).unwrap());
-    let (own, other) = (Tenant::default(), Tenant::named(b"other"));
-    let cold = scorer.estimate(&long, own).likely;
-    scorer.note_scheduled(&short, own);
-    assert!(scorer.estimate(&short, own).likely.is_zero());
-    let warm = scorer.estimate(&long, own).likely;
+    let tenant = Tenant::default();
+    let other = Tenant::named(b"other");
+    let cold = scorer.estimate(&long, tenant).likely;
+    scorer.note_scheduled(&short, tenant);
+    assert!(scorer.estimate(&short, tenant).likely.is_zero());
+    let warm = scorer.estimate(&long, tenant).likely;
     assert!(!warm.is_zero() && warm < cold / 2);
     assert_eq!(scorer.estimate(&long, other).likely, cold);
 }
