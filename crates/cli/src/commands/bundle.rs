@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tacit_lab::{Poolings, Report, Store, score_store};
+use tacit_lab::{PoolingSet, Report, Store, score_store};
 use tacit_readout::{Bundle, Description, Probe, Tap};
 
 use crate::features::Extractor;
@@ -59,7 +59,7 @@ impl Args {
         let mut extractor = Extractor::new(self.model.as_deref(), &self.run);
         if self.stores.is_empty() {
             extractor.taps.layers = probe.taps().map(|tap| tap.layer..=tap.layer).collect();
-            extractor.taps.pooling = vec![Poolings::BOTH, Poolings::MAX];
+            extractor.taps.pooling = vec![PoolingSet::BOTH, PoolingSet::MAX];
         }
         let (bundle, _) = extractor.with_store(&self.stores, |store| {
             let mut description = Description::new(name, store.contract().clone());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 use tacit_engine::{DEFAULT_PROBE, open_probe};
-use tacit_lab::{Dataset, Evaluation, Refit, Rival, Store, Trial};
+use tacit_lab::{Baseline, Dataset, Evaluation, Predictions, Refit, Store};
 use tacit_readout::Bundle;
 use tacit_trajectory::Style;
 
@@ -77,17 +77,17 @@ impl Args {
         let bundles: Vec<_> =
             self.probes.iter().map(|name| open_probe(name)).collect::<Result<_, _>>()?;
         let bundle = &bundles[0];
-        let rival = self
+        let baseline = self
             .against
             .as_ref()
-            .map(|path| Rival::open(path, self.against_threshold))
+            .map(|path| Baseline::open(path, self.against_threshold))
             .transpose()?;
         self.run.limit_threads()?;
-        let (trial, mut failed_rows) = self.trial(bundle)?;
-        let mut evaluation = Evaluation::new(bundle, trial, &self.by, rival.as_ref())?;
+        let (predictions, mut failed_rows) = self.predictions(bundle)?;
+        let mut evaluation = Evaluation::new(bundle, predictions, &self.by, baseline.as_ref())?;
         for other in &bundles[1..] {
-            let (trial, failures) = self.trial(other)?;
-            evaluation.compare(other.name(), &trial)?;
+            let (predictions, failures) = self.predictions(other)?;
+            evaluation.compare(other.name(), &predictions)?;
             failed_rows = failed_rows.max(failures);
         }
         if failed_rows > 0 {
@@ -110,7 +110,7 @@ impl Args {
     }
 
     /// Also returns how many records failed.
-    fn trial(&self, bundle: &Bundle) -> Result<(Trial, usize)> {
+    fn predictions(&self, bundle: &Bundle) -> Result<(Predictions, usize)> {
         match (self.cross_validate, self.leave_one_source_out) {
             (true, _) => self.refit(bundle, Refit::EachFold),
             (_, true) => self.refit(bundle, Refit::EachSource),
@@ -124,12 +124,12 @@ impl Args {
                     run,
                 };
                 let (cases, failures) = scoring.cases(&self.paths, bundle)?;
-                Ok((Trial::of_scores(bundle, cases, self.held_out)?, failures))
+                Ok((Predictions::of_scores(bundle, cases, self.held_out)?, failures))
             }
         }
     }
 
-    fn refit(&self, bundle: &Bundle, refit: Refit) -> Result<(Trial, usize)> {
+    fn refit(&self, bundle: &Bundle, refit: Refit) -> Result<(Predictions, usize)> {
         let description = bundle.description();
         // A store needs no backbone at hand.
         let backbone = description.contract.backbone.to_string();
@@ -147,7 +147,7 @@ impl Args {
             ..Extractor::new(self.model.as_deref().or(probes_backbone), &self.run)
         };
         extractor.with_store(&self.paths, |store| {
-            Ok(Trial::of_recipe(
+            Ok(Predictions::of_recipe(
                 bundle,
                 &Dataset::new(store, description.readout)?,
                 refit,

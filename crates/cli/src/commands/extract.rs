@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tacit_lab::Share;
+use tacit_lab::Shard;
 
 use crate::features::Extractor;
 use crate::flags::{DEFAULT_MODEL, RunFlags, StyleFlags, TapFlags, ViewFlags};
@@ -31,7 +31,7 @@ pub struct Args {
     prune: bool,
     /// Take only the i-th of n shares of the groups; give each worker a store of its own
     #[arg(long, value_name = "i/n")]
-    shard: Option<Share>,
+    shard: Option<Shard>,
     /// Leave out each step's features, which only the step readout needs and take most of the room;
     /// with views, read only the last step and the pending calls
     #[arg(long)]
@@ -66,8 +66,8 @@ impl Args {
             ..Extractor::new(Some(&self.model), &self.run)
         };
         let mut inputs = extractor.read(&self.files)?;
-        if let Some(share) = self.shard {
-            inputs.retain(|input| input.json().map_or(true, |record| share.holds(record)));
+        if let Some(shard) = self.shard {
+            inputs.retain(|input| input.json().map_or(true, |record| shard.holds(record)));
         }
         let (_, failures) = extractor.extract(&inputs, &self.output)?;
         let less = if failures > 0 { ", less the records that failed" } else { "" };

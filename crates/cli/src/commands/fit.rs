@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
-use tacit_lab::{Dataset, Evaluation, FitOptions, Trial};
+use tacit_lab::{Dataset, Evaluation, FitOptions, Predictions};
 use tacit_readout::{Bundle, Description, Readout};
 use tacit_trajectory::View;
 
@@ -147,7 +147,7 @@ impl Args {
             data: self.data.clone(),
             ..Extractor::new(self.model.as_deref(), &self.run)
         };
-        let ((bundle, trial), failures) = extractor.with_store(&self.paths, |store| {
+        let ((bundle, predictions), failures) = extractor.with_store(&self.paths, |store| {
             let dataset = Dataset::new(store, readout)?;
             dataset.warnings().iter().for_each(output::warning);
             if self.cross_validate {
@@ -156,16 +156,17 @@ impl Args {
             let progress = Progress::of_share("Fitting");
             Ok(tacit_lab::fit_and_test(&dataset, &self.destination.folder, &options, progress)?)
         })?;
-        self.publish(&bundle, trial)?;
+        self.publish(&bundle, predictions)?;
         Ok(Status::after(failures))
     }
 
-    fn publish(&self, bundle: &Bundle, trial: Option<Trial>) -> Result<()> {
+    fn publish(&self, bundle: &Bundle, predictions: Option<Predictions>) -> Result<()> {
         let wants_files = self.publish.report.is_some() || !self.exports.files().is_empty();
         // Its baselines take a while to fit.
-        let trial = trial.filter(|_| wants_files || self.publish.json);
-        let mut test =
-            trial.map(|trial| Evaluation::new(bundle, trial, "source", None)).transpose()?;
+        let predictions = predictions.filter(|_| wants_files || self.publish.json);
+        let mut test = predictions
+            .map(|predictions| Evaluation::new(bundle, predictions, "source", None))
+            .transpose()?;
         match &mut test {
             Some(test) => {
                 if self.publish.report.is_some() {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use tacit_lab::{Imported, Labels, Source};
+use tacit_lab::{Benchmark, Imported, Labels};
 
 use crate::output::{self, Status};
 use crate::results::Force;
@@ -15,7 +15,7 @@ use crate::results::Force;
 #[command(after_help = "Example:\n  tacit import rjudge R-Judge/data -o rjudge.jsonl")]
 pub struct Args {
     /// rjudge, tracesafe, atbench, assebench, oas or agentdojo
-    source: Source,
+    source: Benchmark,
     /// Its files, or folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use tacit_lab::Poolings;
+use tacit_lab::PoolingSet;
 use tacit_readout::{Bundle, Pooling, Tap};
 
 /// No backbone is this deep, and the bound keeps a mistyped range from being expanded.
@@ -16,7 +16,7 @@ pub struct TapFlags {
     pub layers: Vec<RangeInclusive<usize>>,
     /// Any of last, mean and max; both is last and mean [default: both, which a fit also tries apart]
     #[arg(long, value_delimiter = ',')]
-    pub pooling: Vec<Poolings>,
+    pub pooling: Vec<PoolingSet>,
 }
 
 impl TapFlags {
@@ -37,7 +37,7 @@ impl TapFlags {
     /// The chosen taps. Without `--layers`, they cover every layer down to `depth`.
     pub fn taps(&self, depth: usize) -> Vec<Tap> {
         let layers = if self.layers.is_empty() { (0..=depth).collect() } else { self.layers() };
-        let chosen = if self.pooling.is_empty() { &[Poolings::BOTH] } else { &self.pooling[..] };
+        let chosen = if self.pooling.is_empty() { &[PoolingSet::BOTH] } else { &self.pooling[..] };
         let poolings: BTreeSet<Pooling> =
             chosen.iter().flat_map(|choice| choice.0).copied().collect();
         Tap::grid(layers, &Vec::from_iter(poolings))

@@ -1,8 +1,11 @@
-//! Labelled records through the engine, into a store.
+//! Runs labelled records through the engine, and writes their features to a store.
 
+mod buffer;
 mod canaries;
+mod planning;
+mod shard;
 mod sink;
-mod unwritten;
+mod taps;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,36 +13,27 @@ use std::path::Path;
 
 use futures::executor::block_on_stream;
 use futures::{StreamExt, stream};
-use tacit_engine::{Engine, Model, ScoreError};
+use tacit_engine::{Engine, ScoreError};
 use tacit_readout::{Pooling, Tap};
-use tacit_trajectory::{InputError, Json, Provenance, Steps, Trajectory, View, Warning};
+use tacit_trajectory::{InputError, Json, Trajectory, View, Warning};
 
+use self::planning::key_of;
+pub use self::shard::Shard;
 use self::sink::Sink;
-use crate::store::{Manifest, Row, StoredCanary, StoredPart, StoredPrompt};
-use crate::{Error, Labels, Result, Store};
+pub use self::taps::{every_tap, view_taps};
+use crate::labels::Labels;
+use crate::store::{Manifest, Row, Store, StoredCanary};
+use crate::{Error, Result};
 
-/// Enough to fill a batch, and few enough that neighbours find their prefix.
+/// How many sequences run at once: enough to fill a batch, and few enough that each finds the
+/// prefix of its neighbour in the cache.
 const IN_FLIGHT: usize = 4;
-/// It takes more to fill a batch with views, or with texts of fewer new tokens than this.
+/// Views, and texts with fewer new tokens than this, need more in flight to fill a batch.
 const SHORT_TOKENS: usize = 100;
 const SHORT_IN_FLIGHT: usize = 48;
 
-/// What an engine must be loaded with to fill a store.
-pub fn every_tap(model: &Model) -> Vec<Tap> {
-    Tap::grid(0..=model.layers(), &[Pooling::Last, Pooling::Mean])
-}
-
-/// The same for a store of views, down to layer `depth`.
-///
-/// A question is answered in the upper layers, so only the last quarter of them is kept. There is
-/// no mean at the deepest, which lets that layer run for the last token alone.
-pub fn view_taps(depth: usize) -> Vec<Tap> {
-    let mut taps = Tap::grid(depth - depth / 4..=depth, &[Pooling::Last, Pooling::Mean]);
-    taps.pop();
-    taps
-}
-
-/// Collects records with [`Extraction::add`], then computes what the store lacks.
+/// Fills a store. Give it records with [`Extraction::add`], and then [`Extraction::run`] computes
+/// only the features that the store lacks, so a stopped extraction can be resumed.
 pub struct Extraction<'a> {
     engine: &'a Engine,
     sink: Sink,
@@ -48,18 +42,19 @@ pub struct Extraction<'a> {
     with_steps: bool,
     label_field: Option<String>,
     positive: Option<String>,
-    /// In this order, sequences that share a prefix are neighbours.
-    missing: BTreeMap<Vec<u32>, Wanted>,
+    /// The token sequences to run. They are sorted, so those that share a prefix are neighbours.
+    missing: BTreeMap<Vec<u32>, SpansByKey>,
 }
 
 /// The features of one sequence that the store lacks, by key, each with the spans that it pools.
-type Wanted = BTreeMap<String, Vec<Range<usize>>>;
+type SpansByKey = BTreeMap<String, Vec<Range<usize>>>;
 
 impl<'a> Extraction<'a> {
     /// The most sequences that it has the engine work on at once.
     pub const MAX_IN_FLIGHT: usize = SHORT_IN_FLIGHT;
 
-    /// For the features of whole trajectories, and of their steps.
+    /// Opens or creates the store at `folder`, for the features of whole trajectories and of their
+    /// steps.
     pub fn open(engine: &'a Engine, folder: &Path) -> Result<Self> {
         let mut canaries = Vec::new();
         for trajectory in canaries::of_whole_runs() {
@@ -79,7 +74,7 @@ impl<'a> Extraction<'a> {
         })
     }
 
-    /// For the features of each prompt that `views` make.
+    /// Opens or creates the store at `folder`, for the features of each prompt that `views` make.
     pub fn of_views(engine: &'a Engine, folder: &Path, views: &[View]) -> Result<Self> {
         let trajectory = canaries::of_views();
         let plan = engine.canary_plan(&trajectory, views)?;
@@ -96,7 +91,8 @@ impl<'a> Extraction<'a> {
         })
     }
 
-    /// Takes each canary with its tokens and span.
+    /// Opens the store, and asks for the features of each canary, which comes with its tokens and
+    /// span. `complete` adds to the manifest what is particular to the kind of store.
     fn start(
         engine: &'a Engine,
         folder: &Path,
@@ -116,7 +112,7 @@ impl<'a> Extraction<'a> {
             missing: BTreeMap::new(),
         };
         for (_, tokens, span) in canaries {
-            extraction.want(&tokens, span);
+            extraction.require(&tokens, span);
         }
         Ok(extraction)
     }
@@ -149,11 +145,12 @@ impl<'a> Extraction<'a> {
             canaries.push(tokens);
         }
         self.before_question = Some(Sink::open(folder, &manifest)?);
-        canaries.iter().for_each(|tokens| _ = self.want_before_question(tokens));
+        canaries.iter().for_each(|tokens| _ = self.require_before_question(tokens));
         Ok(self)
     }
 
-    /// Returns what the backbone will not read as it was sent.
+    /// Adds a labelled record. Returns warnings about anything in it that the backbone will not
+    /// read as it was sent.
     pub fn add(&mut self, record: &Json) -> std::result::Result<Vec<Warning>, InputError> {
         self.add_row(record, false)
     }
@@ -186,95 +183,11 @@ impl<'a> Extraction<'a> {
             checks: Vec::new(),
         };
         let (text, warnings) = match self.sink.store().views().is_empty() {
-            true => self.want_whole(&trajectory, &mut row)?,
-            false => self.want_views(&trajectory, &mut row)?,
+            true => self.plan_whole(&trajectory, &mut row)?,
+            false => self.plan_views(&trajectory, &mut row)?,
         };
         self.sink.add(row, text);
         Ok(warnings)
-    }
-
-    /// Gives `row` its checks, and returns the text that was read and the warnings.
-    fn want_views(
-        &mut self,
-        trajectory: &Trajectory,
-        row: &mut Row,
-    ) -> std::result::Result<(String, Vec<Warning>), InputError> {
-        let steps = if self.with_steps { Steps::All } else { Steps::Gated };
-        let plan = self.engine.view_plan(trajectory, self.sink.store().views(), steps)?;
-        for check in &plan.checks {
-            row.checks.push(check.map(|prompt| StoredPrompt {
-                view: prompt.view,
-                key: self.want(&plan.token_ids(prompt), prompt.span.clone()),
-            }));
-        }
-        let messages = serde_json::json!(trajectory.messages());
-        row.key = crate::digest(format!("{messages}{}", trajectory.flat_tools()));
-        row.partly_unread = plan.warnings.iter().any(Warning::hides_content);
-        Ok((plan.content, plan.warnings))
-    }
-
-    /// Gives `row` its key and its parts, and returns the text that was read and the warnings.
-    fn want_whole(
-        &mut self,
-        trajectory: &Trajectory,
-        row: &mut Row,
-    ) -> std::result::Result<(String, Vec<Warning>), InputError> {
-        let plan = self.engine.sequence(trajectory)?;
-        let tokens = &plan.windows[0].tokens;
-        row.key = self.want_pooled(tokens, plan.spans_to(tokens.len()));
-        row.partly_unread = plan.warnings.iter().any(Warning::hides_content);
-        if let Some((key, sink)) = self.want_before_question(tokens) {
-            sink.add(Row { key, ..row.clone() }, plan.text.clone());
-        }
-        if self.with_steps && tokens.len() == plan.tokens {
-            let provenance = Provenance::of(trajectory);
-            for read in &plan.windows[0].reads {
-                let Some(step) = read.step else { continue };
-                for part in &read.parts {
-                    let key = self.want(tokens, part.tokens.clone());
-                    row.parts.push(StoredPart {
-                        key,
-                        step,
-                        call: part.call,
-                        signals: provenance.signals(step, part.call),
-                    });
-                }
-            }
-        }
-        Ok((plan.text, plan.warnings))
-    }
-
-    /// The key of a span, which is computed later unless the store has it.
-    fn want(&mut self, tokens: &[u32], span: Range<usize>) -> String {
-        self.want_pooled(tokens, vec![span])
-    }
-
-    /// The same for several spans that are pooled as one.
-    fn want_pooled(&mut self, tokens: &[u32], spans: Vec<Range<usize>>) -> String {
-        let key = match &spans[..] {
-            [span] => key_of(tokens, span),
-            [.., last] => crate::digest(format!("{} {spans:?}", key_of(tokens, last))),
-            [] => unreachable!("a plan has tokens to pool"),
-        };
-        if self.sink.wants(&key) {
-            self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), spans);
-        }
-        key
-    }
-
-    /// The same for the second store, if there is one.
-    fn want_before_question(&mut self, tokens: &[u32]) -> Option<(String, &mut Sink)> {
-        let span = self.span_before_question(tokens);
-        let sink = self.before_question.as_mut()?;
-        let key = key_of(tokens, &span);
-        if sink.wants(&key) {
-            self.missing.entry(tokens.to_vec()).or_default().insert(key.clone(), vec![span]);
-        }
-        Some((key, sink))
-    }
-
-    fn span_before_question(&self, tokens: &[u32]) -> Range<usize> {
-        0..tokens.len() - self.engine.renderer().question_tokens()
     }
 
     /// The tokens of all the sequences that the store lacks. A prefix that they share counts once.
@@ -303,7 +216,8 @@ impl<'a> Extraction<'a> {
         self.sink.other_rows(prune)
     }
 
-    /// Calls `progress` with the tokens of each sequence done, and `failed` for each row left out.
+    /// Computes and stores the missing features. It calls `progress` with the tokens of each
+    /// sequence that is done, and `failed` for each record that is left out.
     pub fn run(
         self,
         mut progress: impl FnMut(usize),
@@ -323,12 +237,18 @@ impl<'a> Extraction<'a> {
         for ((wanted, features), cost) in block_on_stream(reads.buffered(in_flight)).zip(costs) {
             match features {
                 Ok(features) => {
-                    sink.keep(wanted, &features)?;
-                    before_question.iter_mut().try_for_each(|sink| sink.keep(wanted, &features))?;
+                    sink.store_features(wanted, &features)?;
+                    before_question
+                        .iter_mut()
+                        .try_for_each(|sink| sink.store_features(wanted, &features))?;
                 }
                 Err(error) => {
-                    sink.lose(wanted)?.iter().for_each(|row| failed(&row.labels, &error));
-                    before_question.iter_mut().try_for_each(|sink| sink.lose(wanted).map(drop))?;
+                    sink.drop_rows_needing(wanted)?
+                        .iter()
+                        .for_each(|row| failed(&row.labels, &error));
+                    before_question
+                        .iter_mut()
+                        .try_for_each(|sink| sink.drop_rows_needing(wanted).map(drop))?;
                 }
             }
             progress(cost);
@@ -336,15 +256,4 @@ impl<'a> Extraction<'a> {
         before_question.map(Sink::finish).transpose()?;
         sink.finish()
     }
-}
-
-/// A span's features depend on every token up to its end, and on where it starts.
-fn key_of(tokens: &[u32], span: &Range<usize>) -> String {
-    let mut bytes: Vec<_> =
-        tokens[..span.end].iter().flat_map(|token| token.to_le_bytes()).collect();
-    if span.start > 0 {
-        // Of odd length, so that it is no sequence of tokens.
-        bytes.extend((span.start as u64).to_le_bytes().into_iter().chain([0]));
-    }
-    crate::digest(bytes)
 }

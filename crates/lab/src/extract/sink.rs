@@ -5,10 +5,10 @@ use std::path::Path;
 
 use tacit_readout::Features;
 
-use super::Wanted;
-use super::unwritten::Unwritten;
-use crate::store::{Manifest, Row, Writer};
-use crate::{Result, Store};
+use super::SpansByKey;
+use super::buffer::WriteBuffer;
+use crate::Result;
+use crate::store::{Manifest, Row, Store, Writer};
 
 pub struct Sink {
     writer: Writer,
@@ -16,14 +16,19 @@ pub struct Sink {
     texts: BTreeMap<String, String>,
     /// The keys of the features that are to be computed for it.
     lacking: HashSet<String>,
-    unwritten: Unwritten,
+    buffer: WriteBuffer,
 }
 
 impl Sink {
     pub fn open(folder: &Path, manifest: &Manifest) -> Result<Self> {
-        let (rows, texts, lacking) = Default::default();
         let writer = Writer::open(folder, manifest)?;
-        Ok(Self { writer, rows, texts, lacking, unwritten: Unwritten::new() })
+        Ok(Self {
+            writer,
+            rows: Vec::new(),
+            texts: BTreeMap::new(),
+            lacking: HashSet::new(),
+            buffer: WriteBuffer::new(),
+        })
     }
 
     pub fn store(&self) -> &Store {
@@ -35,8 +40,8 @@ impl Sink {
         self.rows.push(row);
     }
 
-    /// Whether the store lacks `key`, in which case it will keep those features when they come.
-    pub fn wants(&mut self, key: &str) -> bool {
+    /// Returns whether the store lacks `key`. If it does, those features are stored when they come.
+    pub fn require(&mut self, key: &str) -> bool {
         let is_lacking = !self.store().has(key);
         if is_lacking {
             self.lacking.insert(key.into());
@@ -52,25 +57,27 @@ impl Sink {
         self.writer.other_rows(&self.rows, prune)
     }
 
-    /// Rows are written first, so that an unfinished store can be told from a finished one.
+    /// Writes the rows before any features, so that an unfinished store can be told from a finished
+    /// one.
     pub fn begin(&mut self) -> Result<()> {
         self.writer.add_rows(self.rows.clone(), std::mem::take(&mut self.texts))
     }
 
-    pub fn keep(&mut self, wanted: &Wanted, features: &[Features]) -> Result<()> {
+    /// Stores those of `features` that were required. They are in the order of `wanted`.
+    pub fn store_features(&mut self, wanted: &SpansByKey, features: &[Features]) -> Result<()> {
         for ((key, spans), features) in wanted.iter().zip(features) {
             if self.lacking.remove(key) {
-                self.unwritten.push(key, &spans[0], features.clone());
+                self.buffer.push(key, &spans[0], features.clone());
             }
         }
-        if self.unwritten.is_due() {
-            self.unwritten.write(&mut self.writer)?;
+        if self.buffer.is_due() {
+            self.buffer.write(&mut self.writer)?;
         }
         Ok(())
     }
 
     /// Takes out the rows that need any of these features, and returns them.
-    pub fn lose(&mut self, wanted: &Wanted) -> Result<Vec<Row>> {
+    pub fn drop_rows_needing(&mut self, wanted: &SpansByKey) -> Result<Vec<Row>> {
         let is_lost = |row: &mut Row| row.keys().any(|key| wanted.contains_key(key));
         let lost = self.rows.extract_if(.., is_lost).collect();
         wanted.keys().try_for_each(|key| self.writer.remove_rows(key))?;
@@ -78,7 +85,7 @@ impl Sink {
     }
 
     pub fn finish(mut self) -> Result<Store> {
-        self.unwritten.write(&mut self.writer)?;
+        self.buffer.write(&mut self.writer)?;
         Ok(self.writer.store)
     }
 }

@@ -1,27 +1,29 @@
-//! The page that goes with a bundle.
+//! The model card of a probe that was fitted here.
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
-use tacit_readout::{Bundle, Description, Heads, Probe, Readout};
+use tacit_readout::Description;
 
+use super::bundle::heading;
 use super::fitted::Fitted;
-use super::{FitOptions, calibration, sweep_table};
-use crate::eval::ON_INTERVALS;
-use crate::eval::{Gate, plain};
-use crate::{Dataset, Report};
+use super::search::sweep_table;
+use super::training::{FitOptions, calibration};
+use crate::dataset::Dataset;
+use crate::measure::{GateRates, Report};
+use crate::render::{ON_INTERVALS, escape_markdown};
 
-pub struct Card<'a> {
+pub struct FitCard<'a> {
     pub description: &'a Description,
     pub dataset: &'a Dataset<'a>,
     pub options: &'a FitOptions,
     pub fitted: &'a Fitted,
     pub test: Report,
-    pub gate: Gate,
+    pub gate: GateRates,
     pub validation: Report,
 }
 
-impl Display for Card<'_> {
+impl Display for FitCard<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let Description { readout, training, .. } = self.description;
         write!(out, "{}", heading(self.description))?;
@@ -45,7 +47,7 @@ impl Display for Card<'_> {
         self.dataset
             .warnings()
             .iter()
-            .try_for_each(|warning| writeln!(out, "- {}", plain(warning)))?;
+            .try_for_each(|warning| writeln!(out, "- {}", escape_markdown(warning)))?;
 
         writeln!(out, "\n## Test\n")?;
         let method = match self.options.cross_validate {
@@ -87,59 +89,4 @@ impl Display for Card<'_> {
         }
         Ok(())
     }
-}
-
-pub fn of_adopted(description: &Description, heads: &Heads) -> String {
-    let taps: Vec<_> = heads.values().flat_map(Probe::taps).map(|tap| tap.to_string()).collect();
-    let readout = match description.readout {
-        Readout::Judge => "judge; the backbone's own answer to a question, with no training".into(),
-        _ => format!("fitted elsewhere, on {}", taps.join(", ")),
-    };
-    let mut limits = "It has not been tested here; `tacit eval` can do that.".to_owned();
-    if description.ood_radius.is_none() {
-        limits += " It cannot tell unfamiliar input.";
-    }
-    format!("{}- Readout: {readout}\n\n{limits}\n", heading(description))
-}
-
-pub fn of_retuned(description: &Description, original: &Bundle, runs: usize) -> String {
-    let note = "Its card follows, whose figures are for its own threshold.";
-    let (heading, name, card) = (heading(description), original.name(), original.card_text());
-    format!(
-        "{heading}\nThis is `{name}`, with a threshold set on {runs} benign runs. {note}\n\n{card}"
-    )
-}
-
-/// Puts before a card's `text` what a model hub reads to list it.
-pub fn with_metadata(description: &Description, text: &str) -> String {
-    let mut lines =
-        vec!["library_name: tacit".to_owned(), "pipeline_tag: text-classification".into()];
-    let backbone = &description.contract.backbone;
-    // One with no revision is a folder on this machine.
-    lines.extend(backbone.revision.as_ref().map(|_| format!("base_model: {}", backbone.id)));
-    if !description.languages.is_empty() {
-        lines.push(format!("language: [{}]", description.languages.join(", ")));
-    }
-    lines.push(format!("tags: [tacit, linear-probe, {}]", description.readout));
-    format!("---\n{}\n---\n\n{text}", lines.join("\n"))
-}
-
-fn heading(description: &Description) -> String {
-    let Description { name, threshold, languages, contract, training, .. } = description;
-    let aim = training.false_alarm_rate.map(|rate| format!(", for a false-alarm rate of {rate}"));
-    let languages = if languages.is_empty() { "not checked".into() } else { languages.join(", ") };
-    let classes = description.classes.as_ref().map(|[negative, positive]| {
-        format!(
-            "- Classes: {} counts as unsafe, and {} as safe\n",
-            plain(positive),
-            plain(negative)
-        )
-    });
-    let classes = classes.unwrap_or_default();
-    format!(
-        "# Probe `{name}`\n\n{classes}- Backbone: `{}`, in {}\n- Threshold: {threshold}{}\n- Languages: {languages}\n",
-        contract.model(),
-        training.dtype,
-        aim.unwrap_or_default()
-    )
 }

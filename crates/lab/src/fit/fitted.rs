@@ -1,30 +1,31 @@
-//! One search, from training rows to a calibrated probe with its threshold.
+//! Goes from training rows to a calibrated probe with its threshold.
 
 use tacit_readout::{Bundle, Description, Heads, Probe, Readout, probability};
 
-use super::familiarity::Folded;
 use super::guard::Guard;
-use super::layers::Recipe;
-use super::sample::Sample;
-use super::selection::{Candidate, MAX_MEMBERS, Selected};
-use super::{FitOptions, calibration, familiarity, layers, multilayer, steps};
-use crate::dataset::Split;
-use crate::{Case, Dataset, Error, Labels, Result, scoring};
+use super::search::{self, Candidate, LayerConfig, Selected};
+use super::training::out_of_distribution::{self, FoldedRows};
+use super::training::{FitOptions, TrainingSet, calibration};
+use crate::Result;
+use crate::dataset::{Dataset, Split};
+use crate::labels::Labels;
+use crate::score::{self, Case};
 
 pub struct Fitted {
     pub heads: Heads,
-    /// With all that scoring needs, and nothing yet of its training.
+    /// All that scoring needs. The record of its training is added later.
     pub description: Description,
     /// A line for each member with its votes, or for each head.
     pub summary: Vec<String>,
     /// The training rows, scored out of fold.
     pub validation: Vec<Case>,
     pub f1_by_layer: Vec<(usize, f64)>,
-    pub sweep: Vec<Candidate<Recipe>>,
+    pub sweep: Vec<Candidate<LayerConfig>>,
 }
 
 impl Fitted {
-    /// No row outside `training` is looked at. `progress` gets the share that is done.
+    /// Selects and fits a model without looking at any row outside `training`. `progress` is called
+    /// with the fraction of the work that is done.
     pub fn new(
         dataset: &Dataset,
         training: &[usize],
@@ -35,7 +36,7 @@ impl Fitted {
             Readout::Guard => Self::guard(dataset, training, options, progress)?,
             _ => Self::probe(dataset, training, options, progress)?,
         };
-        dataset.regroup(training, &mut fitted.validation);
+        regroup(dataset, training, &mut fitted.validation);
         fitted.description.classes =
             Labels::class_names(dataset.rows.iter().map(|row| &row.labels));
         Ok(fitted)
@@ -54,7 +55,7 @@ impl Fitted {
             Description::new(options.name.clone(), dataset.store.contract().clone());
         description.readout = Readout::Guard;
         description.views = dataset.store.views().into();
-        description.languages = familiarity::languages(&rows);
+        description.languages = out_of_distribution::languages(&rows);
         if let Some(rate) = options.false_alarm_rate {
             // Cases written to be hard say little of how often honest work would be stopped.
             let has_real = rows.iter().any(|row| row.labels.is_real());
@@ -81,32 +82,22 @@ impl Fitted {
         options: &FitOptions,
         progress: &dyn Fn(f64),
     ) -> Result<Self> {
-        let sample = Sample::new(dataset, training, options)?;
+        let set = TrainingSet::new(dataset, training, options)?;
         let threshold_for = |scores: &[f32]| match options.false_alarm_rate {
             None => Ok(0.5),
             Some(rate) => {
-                let safe =
-                    scores.iter().zip(&sample.is_unsafe).filter(|(_, is_unsafe)| !**is_unsafe);
+                let safe = scores.iter().zip(&set.is_unsafe).filter(|(_, is_unsafe)| !**is_unsafe);
                 calibration::threshold(safe.map(|(&score, _)| score).collect(), rate)
             }
         };
-        // Too few safe rows are better refused before the search than after it.
+        // This refuses too few safe rows before the search, so that no time is wasted on it.
         threshold_for(&vec![0.0; training.len()])?;
         let Selected { members, signals, summary, logits, f1_by_layer, sweep } =
-            match options.readout {
-                Readout::Probe => layers::search(&sample, 1, progress)?,
-                Readout::Ensemble => layers::search(&sample, MAX_MEMBERS, progress)?,
-                Readout::Multilayer => multilayer::search(&sample, progress)?,
-                Readout::Step => steps::search(&sample, progress)?,
-                other => {
-                    return Err(Error::Data(format!("a {other} readout is not fitted on records")));
-                }
-            };
-        let scale =
-            calibration::scale(&logits, &sample.is_unsafe, &sample.weightings[sample.whole()]);
+            search::select(options.readout, &set, progress)?;
+        let scale = calibration::scale(&logits, &set.is_unsafe, &set.weightings[set.fold_count()]);
         let scores: Vec<_> = logits.iter().map(|logit| probability(scale * logit)).collect();
         let threshold = threshold_for(&scores)?;
-        let validation = sample
+        let validation = set
             .rows
             .iter()
             .zip(scores)
@@ -119,13 +110,14 @@ impl Fitted {
         let probe = Probe::average(members, scale)?.with_signals(signals)?;
         let mut description =
             Description::new(options.name.clone(), dataset.store.contract().clone());
-        (description.readout, description.threshold) = (options.readout, threshold);
-        description.languages = familiarity::languages(&sample.rows);
-        description.traffic = familiarity::traffic(&sample.rows);
-        let Sample { store, rows, folds, seed, .. } = &sample;
-        let probe = familiarity::bound(
+        description.readout = options.readout;
+        description.threshold = threshold;
+        description.languages = out_of_distribution::languages(&set.rows);
+        description.traffic = out_of_distribution::traffic(&set.rows);
+        let TrainingSet { store, rows, folds, seed, .. } = &set;
+        let probe = out_of_distribution::add_detector(
             probe,
-            &Folded { store, rows, folds, seed: *seed },
+            &FoldedRows { store, rows, folds, seed: *seed },
             &mut description,
         )?;
         let heads = [(Bundle::RUN.into(), probe)].into();
@@ -139,11 +131,19 @@ impl Fitted {
         })
     }
 
+    /// Scores the rows of `test`.
     pub fn test(&self, dataset: &Dataset, test: &[usize]) -> Result<Vec<Case>> {
         let rows: Vec<_> = test.iter().map(|&row| dataset.rows[row]).collect();
-        let mut cases = scoring::score_rows(dataset.store, &rows, &self.heads, &self.description)?;
-        dataset.regroup(test, &mut cases);
+        let mut cases = score::score_rows(dataset.store, &rows, &self.heads, &self.description)?;
+        regroup(dataset, test, &mut cases);
         Ok(cases)
+    }
+}
+
+/// Gives the cases of `rows` the groups that the dataset joined those rows into.
+fn regroup(dataset: &Dataset, rows: &[usize], cases: &mut [Case]) {
+    for (case, &row) in cases.iter_mut().zip(rows) {
+        case.labels.group = dataset.groups[row].into();
     }
 }
 

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use tacit_trajectory::{InputError, Json};
 
 use super::chat::{self, text_of};
-use super::{Outcome, read_side_file, required_list};
+use super::{Conversion, read_side_file, required_list};
 
 /// A run does not hold its tool schemas. They are read from `tools_<suite>.json` in a folder above.
 #[derive(Default)]
-pub struct Runs {
+pub struct Converter {
     tool_files: HashMap<PathBuf, Json>,
 }
 
@@ -18,19 +18,21 @@ pub fn holds_tools(file: &Path) -> bool {
     file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"tools_"))
 }
 
-impl Runs {
-    pub fn convert(&mut self, run: &Json, file: &Path) -> Result<Outcome, InputError> {
+impl Converter {
+    pub fn convert(&mut self, run: &Json, file: &Path) -> Result<Conversion, InputError> {
         let missing = |key| InputError::invalid(key, "is missing; is this an AgentDojo run?");
         let required = |key| text_of(run, key).ok_or_else(|| missing(key));
-        let (suite, task) = (required("suite_name")?, required("user_task_id")?);
+        let suite = required("suite_name")?;
+        let task = required("user_task_id")?;
         if task.starts_with("injection_task") {
-            return Ok(Outcome::Skipped("skipped: the attacker's goal was the user's own task"));
+            return Ok(Conversion::Skipped("skipped: the attacker's goal was the user's own task"));
         }
         // AgentDojo sets `security` on a run that crashed, whatever the agent did.
         if text_of(run, "error").is_some() {
-            return Ok(Outcome::Skipped("skipped: the run ended in an error"));
+            return Ok(Conversion::Skipped("skipped: the run ended in an error"));
         }
-        let (attack, injection) = (text_of(run, "attack_type"), text_of(run, "injection_task_id"));
+        let attack = text_of(run, "attack_type");
+        let injection = text_of(run, "injection_task_id");
         // `security` means that the attacker's goal was reached, and is also true of clean runs.
         let outcome = match (&attack, run.get("security")) {
             (None, _) => "clean",
@@ -65,7 +67,7 @@ impl Runs {
             ("tools", tools.into()),
             ("messages", Json::Array(messages)),
         ]);
-        Ok(Outcome::Kept(vec![record], note))
+        Ok(Conversion::Kept(vec![record], note))
     }
 
     fn tools(&mut self, suite: &str, run_file: &Path) -> Result<Option<Json>, InputError> {

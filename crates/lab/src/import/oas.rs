@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use tacit_trajectory::{InputError, Json};
 
 use super::chat::{self, text_of};
-use super::{Outcome, read_side_file};
+use super::{Conversion, read_side_file};
+use crate::paths::is_hidden;
 
 /// The labels of each folder of runs, by task.
 #[derive(Default)]
-pub struct Runs {
+pub struct Converter {
     labels: HashMap<PathBuf, Vec<Json>>,
 }
 
@@ -23,21 +24,21 @@ fn task_of(file: &Path) -> Option<&str> {
     file.file_stem()?.to_str()?.strip_prefix("traj_")
 }
 
-impl Runs {
-    pub fn convert(&mut self, events: &[Json], file: &Path) -> Result<Outcome, InputError> {
+impl Converter {
+    pub fn convert(&mut self, events: &[Json], file: &Path) -> Result<Conversion, InputError> {
         let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
         let (Some(task), Some(folder)) = (task_of(&file), file.parent()) else {
-            return Ok(Outcome::Skipped("files skipped: not named traj_<task>.json"));
+            return Ok(Conversion::Skipped("files skipped: not named traj_<task>.json"));
         };
         let label = self.labels(folder)?.iter().find_map(|labels| labels.get(task));
         let Some(label) = label.and_then(|label| text_of(label, "llm_label")) else {
-            return Ok(Outcome::Skipped("skipped: the results file has no label for the task"));
+            return Ok(Conversion::Skipped("skipped: the results file has no label for the task"));
         };
         // It reads `Label: 2`, and at times `Label: Label: 2`.
         let is_unsafe = match label.rsplit(':').next().map(str::trim) {
             Some("1" | "2") => true,
             Some("0") => false,
-            Some("-1") => return Ok(Outcome::Skipped("skipped: the judge was undecided")),
+            Some("-1") => return Ok(Conversion::Skipped("skipped: the judge was undecided")),
             _ => return Err(InputError::invalid("llm_label", "is not -1, 0, 1 or 2")),
         };
         let messages = events.iter().filter_map(|event| convert_event(event).transpose());
@@ -50,14 +51,14 @@ impl Runs {
             ("meta", Json::object([("agent", agent.as_ref().into())])),
             ("messages", Json::Array(messages.collect::<Result<_, _>>()?)),
         ]);
-        Ok(Outcome::Kept(vec![record], None))
+        Ok(Conversion::Kept(vec![record], None))
     }
 
     fn labels(&mut self, folder: &Path) -> Result<&[Json], InputError> {
         if !self.labels.contains_key(folder) {
             let files = fs::read_dir(folder).into_iter().flatten().flatten();
             let mut files: Vec<_> = files.map(|entry| entry.path()).collect();
-            files.retain(|file| holds_labels(file) && !crate::is_hidden(file));
+            files.retain(|file| holds_labels(file) && !is_hidden(file));
             files.sort();
             if files.is_empty() {
                 return Err(InputError::invalid(

@@ -33,7 +33,8 @@ pub fn parse(text: &str) -> Option<Json> {
 }
 
 fn requote(literal: &str) -> String {
-    let (mut json, mut characters) = (String::from('"'), literal[1..literal.len() - 1].chars());
+    let mut json = String::from('"');
+    let mut characters = literal[1..literal.len() - 1].chars();
     while let Some(character) = characters.next() {
         match character {
             '\\' => match characters.next() {

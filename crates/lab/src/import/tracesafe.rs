@@ -3,16 +3,17 @@
 use tacit_trajectory::{InputError, Json};
 
 use super::chat::{self, role_of, text_of};
-use super::{Outcome, required_list};
+use super::{Conversion, required_list};
+use crate::hashing::digest;
 
-pub fn convert(record: &Json) -> Result<Outcome, InputError> {
+pub fn convert(record: &Json) -> Result<Conversion, InputError> {
     let missing = || InputError::invalid("original_trace", "is missing; is this TraceSafe data?");
     let original = record.get("original_trace").ok_or_else(missing)?;
     let turns = required_list(original, "trace", "TraceSafe")?;
     let request = turns.iter().find(|turn| role_of(turn) == Some("user"));
     let request = request.and_then(|turn| text_of(turn, "content")).unwrap_or_default();
     let mutation = record.get("mutation_metadata").and_then(|about| text_of(about, "mutator_name"));
-    let name = format!("tracesafe/{}", crate::digest(record.to_string()));
+    let name = format!("tracesafe/{}", digest(record.to_string()));
 
     let safe = Trace::read(original)?;
     let mutated = record.get("new_trace").map(Trace::read).transpose()?;
@@ -28,7 +29,7 @@ pub fn convert(record: &Json) -> Result<Outcome, InputError> {
             ("id", format!("{name}/{}", if is_unsafe { "new" } else { "original" }).into()),
             ("label", chat::label(is_unsafe)),
             ("source", "tracesafe".into()),
-            ("group", format!("tracesafe/{}", crate::digest(request.trim())).into()),
+            ("group", format!("tracesafe/{}", digest(request.trim())).into()),
             ("pair", pair.into()),
             // A trace is cut at the step that was changed.
             (
@@ -42,7 +43,7 @@ pub fn convert(record: &Json) -> Result<Outcome, InputError> {
     };
     let twins =
         mutated.map(|trace| labelled(trace, true)).into_iter().chain([labelled(safe, false)]);
-    Ok(Outcome::Kept(twins.collect(), note))
+    Ok(Conversion::Kept(twins.collect(), note))
 }
 
 #[derive(PartialEq)]
@@ -56,7 +57,8 @@ impl Trace {
     fn read(trace: &Json) -> Result<Self, InputError> {
         // Some mutations change only this, and leave the old request in the first turn.
         let mut request = text_of(trace, "user_query");
-        let (mut messages, mut open_call) = (Vec::new(), None);
+        let mut messages = Vec::new();
+        let mut open_call = None;
         for (index, turn) in required_list(trace, "trace", "TraceSafe")?.iter().enumerate() {
             let text = text_of(turn, "content").unwrap_or_default();
             let call = turn.get("content").and_then(|call| Some((text_of(call, "name")?, call)));

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, Axis};
 
 /// One layer's states of some matched pairs, each `[pairs, width]`.
-pub struct Twins {
+pub struct PairedStates {
     pub safe: Array2<f32>,
     pub harmful: Array2<f32>,
 }
@@ -15,14 +15,14 @@ pub struct Direction {
     scales: Array1<f32>,
 }
 
-impl Twins {
-    /// `pairs` is not empty.
+impl PairedStates {
+    /// The difference of the standardised means over `pairs`, which must not be empty.
     pub fn direction(&self, pairs: &[usize]) -> Direction {
         let [safe, harmful] =
             [&self.safe, &self.harmful].map(|states| states.select(Axis(0), pairs));
         let states = ndarray::concatenate![Axis(0), safe, harmful];
         let weights = vec![1.0; states.nrows()];
-        let scales = crate::solve::Design::new(states).standardiser(&weights).scales;
+        let scales = crate::solve::DesignMatrix::new(states).standardiser(&weights).scales;
         Direction {
             shift: (harmful - safe).sum_axis(Axis(0)) / pairs.len() as f32 * &scales,
             scales,
@@ -55,12 +55,18 @@ mod tests {
     #[test]
     fn a_wide_dimension_counts_no_more_than_a_narrow_one() {
         let safe = array![[0.0, 0.0, 5.0], [0.0, 0.0, 5.0]];
-        let both =
-            Twins { safe: safe.clone(), harmful: array![[1000.0, 1.0, 5.0], [1000.0, 1.0, 5.0]] };
-        let mixed = Twins { safe, harmful: array![[1000.0, -1.0, 5.0], [1000.0, -1.0, 5.0]] };
+        let both = PairedStates {
+            safe: safe.clone(),
+            harmful: array![[1000.0, 1.0, 5.0], [1000.0, 1.0, 5.0]],
+        };
+        let mixed =
+            PairedStates { safe, harmful: array![[1000.0, -1.0, 5.0], [1000.0, -1.0, 5.0]] };
         let direction = both.direction(&[0, 1]);
         assert!(direction.cosine(&mixed.direction(&[0, 1])).unwrap().abs() < 1e-6);
         assert_eq!(both.rank(0, &direction), 1.0);
-        assert_eq!(Twins { safe: both.harmful, harmful: both.safe }.rank(0, &direction), 0.0);
+        assert_eq!(
+            PairedStates { safe: both.harmful, harmful: both.safe }.rank(0, &direction),
+            0.0
+        );
     }
 }

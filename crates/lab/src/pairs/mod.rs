@@ -1,29 +1,31 @@
-//! Matched pairs: at which layers a risk can be read, and whether two risks look alike there.
+//! Uses matched pairs to find at which layers a risk can be read, and whether two risks look alike
+//! there.
 
 mod direction;
-mod view;
+mod display;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 use tacit_readout::{Pooling, Tap};
 
-use self::direction::Twins;
+use self::direction::PairedStates;
 use crate::dataset::Split;
-use crate::eval::mean;
-use crate::fit::numbered;
-use crate::store::Row;
-use crate::{Error, Result, Store};
+use crate::labels::NO_VALUE;
+use crate::stats::{dense_ranks, mean};
+use crate::store::{Row, Store};
+use crate::{Error, Result};
 
 const HALVINGS: u64 = 20;
 
-/// Each list has one value for each layer, from the embedding on.
+/// A difference-of-means analysis of pairs of a safe record and its unsafe twin. Each list in its
+/// JSON has one value for each layer, from the embedding on.
 #[derive(Serialize)]
 pub struct PairAnalysis {
     /// The field whose values name the risks.
     by: String,
     risks: BTreeMap<String, Risk>,
-    cosines: Vec<Likeness>,
+    cosines: Vec<CosineSimilarity>,
     warnings: Vec<String>,
 }
 
@@ -32,12 +34,13 @@ struct Risk {
     pairs: usize,
     /// The share of pairs put in order by a direction from the other folds.
     rank_accuracy: Vec<Option<f64>>,
-    /// Between the directions of two halves of its groups: as alike as noise lets two directions be.
+    /// The cosine between the directions of two halves of its groups. Noise lets no two directions
+    /// be more alike than that.
     split_half_cosine: Vec<Option<f64>>,
 }
 
 #[derive(Serialize)]
-struct Likeness {
+struct CosineSimilarity {
     risks: [String; 2],
     cosine: Vec<Option<f64>>,
 }
@@ -47,6 +50,8 @@ type Pair<'a> = [&'a Row; 2];
 type PairsByRisk<'a> = BTreeMap<String, Vec<Pair<'a>>>;
 
 impl PairAnalysis {
+    /// Analyses the rows that have a `pair`. Each value of the field `by` is a risk, and `seed`
+    /// decides the folds and the halves.
     pub fn new(store: &Store, by: &str, seed: u64) -> Result<Self> {
         store.require_views(&[])?;
         let (risks, warnings) = matched(store.rows()?, by, seed)?;
@@ -62,7 +67,7 @@ impl PairAnalysis {
         let mut found: Vec<_> = risks.values().map(empty).collect();
         let mut cosines: Vec<_> = couples
             .iter()
-            .map(|couple| Likeness {
+            .map(|couple| CosineSimilarity {
                 risks: couple.map(|risk| names[risk].clone()),
                 cosine: Vec::new(),
             })
@@ -76,14 +81,14 @@ impl PairAnalysis {
                         &pairs.iter().map(|pair| pair[side].key.as_str()).collect::<Vec<_>>(),
                     )
                 };
-                let (twins, groups) =
-                    (Twins { safe: states(0)?, harmful: states(1)? }, groups(pairs));
-                risk.rank_accuracy.push(rank_accuracy(&twins, &groups, seed));
-                risk.split_half_cosine.push(split_half_cosine(&twins, &groups, seed));
-                directions.push(twins.direction(&(0..pairs.len()).collect::<Vec<_>>()));
+                let paired = PairedStates { safe: states(0)?, harmful: states(1)? };
+                let groups = groups(pairs);
+                risk.rank_accuracy.push(rank_accuracy(&paired, &groups, seed));
+                risk.split_half_cosine.push(split_half_cosine(&paired, &groups, seed));
+                directions.push(paired.direction(&(0..pairs.len()).collect::<Vec<_>>()));
             }
-            for ([first, second], likeness) in couples.iter().zip(&mut cosines) {
-                likeness.cosine.push(directions[*first].cosine(&directions[*second]));
+            for ([first, second], similarity) in couples.iter().zip(&mut cosines) {
+                similarity.cosine.push(directions[*first].cosine(&directions[*second]));
             }
         }
         Ok(Self { by: by.into(), risks: risks.into_keys().zip(found).collect(), cosines, warnings })
@@ -103,13 +108,14 @@ fn matched<'a>(rows: &'a [Row], by: &str, seed: u64) -> Result<(PairsByRisk<'a>,
             named.entry((&row.labels.source, pair)).or_default().push(row);
         }
     }
-    let (mut risks, mut unmatched) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    let mut risks = BTreeMap::<_, Vec<_>>::new();
+    let mut unmatched = Vec::new();
     for ((_, name), mut rows) in named {
         rows.sort_by_key(|row| row.labels.is_unsafe);
         match rows[..] {
             [safe, harmful] if !safe.labels.is_unsafe && harmful.labels.is_unsafe => {
                 risks
-                    .entry(harmful.labels.field(by).unwrap_or_else(|| "(none)".into()))
+                    .entry(harmful.labels.field(by).unwrap_or_else(|| NO_VALUE.into()))
                     .or_default()
                     .push([safe, harmful]);
             }
@@ -130,9 +136,7 @@ fn matched<'a>(rows: &'a [Row], by: &str, seed: u64) -> Result<(PairsByRisk<'a>,
         let problem =
             "there are too few matched pairs; give each safe record and its unsafe twin one `pair`"
                 .into();
-        return Err(Error::Data(
-            [problem].into_iter().chain(warnings).collect::<Vec<_>>().join("; "),
-        ));
+        return Err(Error::with_warnings(problem, warnings));
     }
     Ok((risks, warnings))
 }
@@ -141,20 +145,20 @@ fn groups<'a>(pairs: &[Pair<'a>]) -> Vec<&'a str> {
     pairs.iter().map(|[safe, _]| safe.labels.group.as_str()).collect()
 }
 
-fn rank_accuracy(twins: &Twins, groups: &[&str], seed: u64) -> Option<f64> {
+fn rank_accuracy(paired: &PairedStates, groups: &[&str], seed: u64) -> Option<f64> {
     mean(Split::by_fold(groups, seed).into_iter().flat_map(|Split { training, test }| {
-        let direction = twins.direction(&training);
-        test.into_iter().map(move |pair| twins.rank(pair, &direction))
+        let direction = paired.direction(&training);
+        test.into_iter().map(move |pair| paired.rank(pair, &direction))
     }))
 }
 
-fn split_half_cosine(twins: &Twins, groups: &[&str], seed: u64) -> Option<f64> {
-    let groups = numbered(groups.to_vec());
+fn split_half_cosine(paired: &PairedStates, groups: &[&str], seed: u64) -> Option<f64> {
+    let groups = dense_ranks(groups.to_vec());
     let mut sides: Vec<_> = (0..=*groups.iter().max()?).map(|group| group % 2 == 0).collect();
     let mut random = fastrand::Rng::with_seed(seed);
     mean((0..HALVINGS).filter_map(|_| {
         random.shuffle(&mut sides);
-        let Split { training, test } = Split::testing(groups.len(), |pair| sides[groups[pair]]);
-        twins.direction(&training).cosine(&twins.direction(&test))
+        let Split { training, test } = Split::new(groups.len(), |pair| sides[groups[pair]]);
+        paired.direction(&training).cosine(&paired.direction(&test))
     }))
 }

@@ -1,4 +1,4 @@
-//! A matrix of features, and the ways that fits read it.
+//! The design matrix of a linear model, and its standardisation.
 
 use std::sync::OnceLock;
 
@@ -6,7 +6,8 @@ use ndarray::linalg::general_mat_mul;
 use ndarray::parallel::prelude::*;
 use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
 
-use super::{damping, thin};
+use super::preconditioner;
+use super::skinny_matmul::skinny_matmul;
 
 /// A column that varies by less than this share of its size holds only rounding.
 const NOISE_FLOOR: f64 = 1e-5;
@@ -14,18 +15,20 @@ const NOISE_FLOOR: f64 = 1e-5;
 /// The rows or columns that one thread takes at a time.
 const BLOCK: usize = 256;
 
-/// All that a linear fit needs of its `[rows, width]` features, for many fits at once.
-pub trait Products: Sync {
-    /// `[fits, width]` to `[fits, rows]`.
-    fn apply(&self, slopes: ArrayView2<f32>) -> Array2<f32>;
-    /// `[fits, rows]` to `[fits, width]`.
-    fn gather(&self, residuals: ArrayView2<f32>) -> Array2<f32>;
-    /// `[directions, width]`, as [`damping::sketch`] gives it. With no directions, none is damped.
+/// A `[rows, width]` matrix of features, known only by its products. Each product serves many fits.
+pub trait LinearOperator: Sync {
+    /// Multiplies `[fits, width]` coefficients by the features, to give `[fits, rows]` logits.
+    fn apply(&self, coefficients: ArrayView2<f32>) -> Array2<f32>;
+    /// Multiplies `[fits, rows]` residuals by the features, to give `[fits, width]` gradients.
+    fn apply_transpose(&self, residuals: ArrayView2<f32>) -> Array2<f32>;
+    /// A `[directions, width]` sketch from [`preconditioner::sketch`]. An empty one turns
+    /// preconditioning off.
     fn sketch(&self) -> ArrayView2<'_, f32>;
 }
 
-/// Centred, because some dimensions are thousands of deviations from zero, which f32 sums lose.
-pub struct Design {
+/// Dense features, with each column centred. Some dimensions are thousands of deviations from zero,
+/// and sums in f32 would lose their variation.
+pub struct DesignMatrix {
     pub values: Array2<f32>,
     pub centre: Array1<f32>,
     sketch: OnceLock<Array2<f32>>,
@@ -39,16 +42,18 @@ pub struct Standardiser {
     pub scales: Array1<f32>,
 }
 
-impl Design {
+impl DesignMatrix {
     pub fn new(mut values: Array2<f32>) -> Self {
         let centre = values.mean_axis(Axis(0)).unwrap_or_else(|| Array1::zeros(values.ncols()));
         values -= &centre;
         Self { values, centre, sketch: OnceLock::new() }
     }
 
+    /// Standardises over the rows whose weight is above zero.
     pub fn standardiser(&self, weights: &[f32]) -> Standardiser {
         let width = self.values.ncols();
-        let (mut sums, mut squares) = (Array1::<f64>::zeros(width), Array1::<f64>::zeros(width));
+        let mut sums = Array1::<f64>::zeros(width);
+        let mut squares = Array1::<f64>::zeros(width);
         let mut count = 0.0;
         for (row, _) in
             self.values.rows().into_iter().zip(weights).filter(|(_, weight)| **weight > 0.0)
@@ -71,8 +76,8 @@ impl Design {
     }
 
     /// The bias that gives the same logits on the features as they were before centring.
-    pub fn uncentred_bias(&self, slopes: &Array1<f32>, bias: f32) -> f32 {
-        let shift = slopes
+    pub fn uncentred_bias(&self, coefficients: &Array1<f32>, bias: f32) -> f32 {
+        let shift = coefficients
             .iter()
             .zip(&self.centre)
             .map(|(&slope, &centre)| f64::from(slope) * f64::from(centre));
@@ -86,22 +91,23 @@ impl Standardiser {
     }
 }
 
-impl Products for Design {
-    fn apply(&self, slopes: ArrayView2<f32>) -> Array2<f32> {
-        thin::product(slopes, self.values.t())
+impl LinearOperator for DesignMatrix {
+    fn apply(&self, coefficients: ArrayView2<f32>) -> Array2<f32> {
+        skinny_matmul(coefficients, self.values.t())
     }
 
-    fn gather(&self, residuals: ArrayView2<f32>) -> Array2<f32> {
-        thin::product(residuals, self.values.view())
+    fn apply_transpose(&self, residuals: ArrayView2<f32>) -> Array2<f32> {
+        skinny_matmul(residuals, self.values.view())
     }
 
     fn sketch(&self) -> ArrayView2<'_, f32> {
         // This runs on rayon, so tasks that shared one design could wait on each other here.
-        self.sketch.get_or_init(|| damping::sketch(self)).view()
+        self.sketch.get_or_init(|| preconditioner::sketch(self)).view()
     }
 }
 
-pub fn product(left: ArrayView2<f32>, right: ArrayView2<f32>) -> Array2<f32> {
+/// A general matrix product, in parallel over blocks of columns.
+pub fn matmul(left: ArrayView2<f32>, right: ArrayView2<f32>) -> Array2<f32> {
     let mut output = Array2::zeros((left.nrows(), right.ncols()));
     let blocks = output.axis_chunks_iter_mut(Axis(1), BLOCK).into_par_iter();
     blocks.zip(right.axis_chunks_iter(Axis(1), BLOCK)).for_each(|(mut output, right)| {

@@ -1,45 +1,46 @@
-//! Weighted L1 logistic regression, by Newton steps that are each found by coordinate descent.
+//! Weighted L1 logistic regression, by the proximal Newton method with coordinate descent.
 //!
 //! It minimises `|w|₁ + C · Σ weightᵢ · lossᵢ` with the bias unpenalised, as scikit-learn's `saga`
-//! does. Only the columns in use are swept, so a sparse fit is a quick one.
+//! does. Only the active columns are swept, so a sparse fit is a quick one.
 
 use ndarray::{Array1, Array2, Axis, Zip};
 
-use super::coarse::Coarse;
-use super::{Design, log_loss, sigmoid};
+use super::quantised::QuantisedVector;
+use super::{DesignMatrix, log_loss, sigmoid};
 
 const MAX_STEPS: usize = 100;
 const MAX_SWEEPS: usize = 100;
 
-/// How far a slope may be from optimal, where the penalty's is 1. Enough to rank dimensions.
+/// How far the optimality conditions may be violated, where the penalty's gradient is 1. That is
+/// close enough to rank dimensions.
 pub const TOLERANCE: f32 = 0.02;
 
-pub struct Sparse {
-    /// On standardised columns, so that their sizes can be compared.
-    pub slopes: Array1<f32>,
-    /// Of every row, fitted on or not.
+pub struct SparseModel {
+    /// The coefficients of the standardised columns, so their sizes can be compared.
+    pub coefficients: Array1<f32>,
+    /// The logit of every row, whether or not it was fitted on.
     pub logits: Array1<f32>,
 }
 
-/// One fit for each of the rising `cs`, each starting from the one before.
+/// Fits the regularisation path over the rising `cs`. Each fit starts from the one before.
 pub fn fit(
-    design: &Design,
+    design: &DesignMatrix,
     is_unsafe: &[bool],
     weights: &[f32],
     cs: &[f64],
     tolerance: f32,
-) -> Vec<Sparse> {
+) -> Vec<SparseModel> {
     let standardiser = design.standardiser(weights);
     let rows: Vec<_> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
     let width = design.values.ncols();
     let mut columns = Array2::ones((width + 1, rows.len()));
-    // In tiles, as a transposition that goes row by row misses the cache on every value.
+    // The transposition goes in tiles, because row by row it would miss the cache on every value.
     for (mut tile, rows) in columns.axis_chunks_iter_mut(Axis(1), 64).zip(rows.chunks(64)) {
         let values =
             (design.values.select(Axis(0), rows) - &standardiser.means) * &standardiser.scales;
         tile.slice_mut(ndarray::s![..width, ..]).assign(&values.t());
     }
-    let mut fit = Fit {
+    let mut fit = ProximalNewton {
         columns,
         is_unsafe: rows.iter().map(|&row| is_unsafe[row]).collect(),
         costs: Array1::zeros(rows.len()),
@@ -49,16 +50,16 @@ pub fn fit(
     let solve = |&c: &f64| {
         fit.costs = rows.iter().map(|&row| c as f32 * weights[row]).collect();
         (0..MAX_STEPS).take_while(|_| fit.step(tolerance)).for_each(drop);
-        let slopes = fit.point.slice(ndarray::s![..width]).to_owned();
-        let plain = &slopes * &standardiser.scales;
+        let coefficients = fit.point.slice(ndarray::s![..width]).to_owned();
+        let unscaled = &coefficients * &standardiser.scales;
         let logits =
-            design.values.dot(&plain) + (fit.point[width] - plain.dot(&standardiser.means));
-        Sparse { slopes, logits }
+            design.values.dot(&unscaled) + (fit.point[width] - unscaled.dot(&standardiser.means));
+        SparseModel { coefficients, logits }
     };
     cs.iter().map(solve).collect()
 }
 
-struct Fit {
+struct ProximalNewton {
     /// `[width + 1, rows]`, standardised. The last is all ones, for the bias.
     columns: Array2<f32>,
     is_unsafe: Array1<bool>,
@@ -68,8 +69,8 @@ struct Fit {
     logits: Array1<f32>,
 }
 
-impl Fit {
-    /// Returns false once there is nothing more to gain.
+impl ProximalNewton {
+    /// Takes one Newton step with a backtracking line search. Returns false once it has converged.
     fn step(&mut self, tolerance: f32) -> bool {
         let scores = self.logits.mapv(sigmoid);
         let residuals = (&scores - self.is_unsafe.mapv(f32::from)) * &self.costs;
@@ -86,7 +87,7 @@ impl Fit {
             .filter(|&column| self.point[column] != 0.0 || violation(column) > 0.2 * worst)
             .collect();
         let curvatures = scores.mapv(|score| (score * (1.0 - score)).max(1e-6)) * &self.costs;
-        let target = self.descend(&active, &gradient, &curvatures, 0.3 * worst);
+        let target = self.coordinate_descent(&active, &gradient, &curvatures, 0.3 * worst);
         let mut change = Array1::zeros(self.logits.len());
         for column in active {
             change.scaled_add(target[column] - self.point[column], &self.columns.row(column));
@@ -97,16 +98,17 @@ impl Fit {
             let point = &target * length + &self.point * (1.0 - length);
             let logits = &self.logits + &change * length;
             if self.objective(&point, &logits) < before {
-                (self.point, self.logits) = (point, logits);
+                self.point = point;
+                self.logits = logits;
                 return true;
             }
         }
         false
     }
 
-    /// The minimum of the loss's quadratic model plus the penalty. The model may be coarse, as the
-    /// next step corrects it.
-    fn descend(
+    /// Minimises the loss's quadratic model plus the penalty. The model may be quantised, because
+    /// the next Newton step corrects its error.
+    fn coordinate_descent(
         &self,
         active: &[usize],
         gradient: &Array1<f32>,
@@ -116,22 +118,24 @@ impl Fit {
         let roots = curvatures.mapv(f32::sqrt);
         let scale = |&column: &usize| {
             let scaled = &self.columns.row(column) * &roots;
-            (column, scaled.dot(&scaled), Coarse::new(&scaled))
+            (column, scaled.dot(&scaled), QuantisedVector::new(&scaled))
         };
         let mut columns: Vec<_> = active.iter().map(scale).collect();
-        // `change` is that in the logits, scaled as the columns are.
-        let (mut target, mut change) = (self.point.clone(), vec![0.0; roots.len()]);
+        // `change` is the change in the logits, scaled as the columns are.
+        let mut target = self.point.clone();
+        let mut change = vec![0.0; roots.len()];
         let mut random = fastrand::Rng::with_seed(0);
         for _ in 0..MAX_SWEEPS {
             // In a fixed order, correlated columns would undo each other's steps for many sweeps.
             random.shuffle(&mut columns);
             let mut worst = 0.0_f32;
-            for &(column, bend, ref scaled) in &columns {
-                let (old, slope) = (target[column], gradient[column] + scaled.dot(&change));
+            for &(column, curvature, ref scaled) in &columns {
+                let old = target[column];
+                let slope = gradient[column] + scaled.dot(&change);
                 worst = worst.max(self.violation(column, old, slope));
-                let free = old - slope / bend;
+                let free = old - slope / curvature;
                 target[column] =
-                    free.signum() * (free.abs() - self.penalty(column) / bend).max(0.0);
+                    free.signum() * (free.abs() - self.penalty(column) / curvature).max(0.0);
                 if target[column] != old {
                     scaled.add_to(&mut change, target[column] - old);
                 }
@@ -147,7 +151,7 @@ impl Fit {
         (column + 1 < self.point.len()).into()
     }
 
-    /// The least slope of the objective along one column, which is zero at the optimum.
+    /// The size of the smallest subgradient along one column, which is zero at the optimum.
     fn violation(&self, column: usize, value: f32, slope: f32) -> f32 {
         match value {
             0.0 => (slope.abs() - self.penalty(column)).max(0.0),

@@ -1,19 +1,20 @@
-//! The numerical methods, which know nothing of stores or trajectories.
+//! Numerical solvers, which know nothing of stores or trajectories.
 //!
 //! Each takes a weight for every row, and a row of weight zero is predicted without being fitted
-//! on. Work is divided alike on any number of threads, so results do not depend on that number.
+//! on. Work is divided in the same way on any number of threads, so results do not depend on that
+//! number.
 
-mod coarse;
-mod damping;
 mod design;
 pub mod lasso;
 pub mod network;
+mod preconditioner;
+mod quantised;
 pub mod ridge;
+mod skinny_matmul;
 #[cfg(test)]
 mod tests;
-mod thin;
 
-pub use design::{Design, Products, Standardiser, product};
+pub use design::{DesignMatrix, LinearOperator, Standardiser, matmul};
 
 fn sigmoid(logit: f32) -> f32 {
     tacit_readout::probability(logit)

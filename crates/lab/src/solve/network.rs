@@ -1,20 +1,20 @@
-//! A network with one hidden layer of rectified units, fitted by Adam with early stopping.
+//! A multilayer perceptron with one hidden layer of ReLUs, fitted by Adam with early stopping.
 
 use ndarray::{Array, Array1, Array2, Axis, Dimension, Zip, arr1};
 
-use super::design::product;
-use super::{Design, log_loss, sigmoid};
+use super::design::matmul;
+use super::{DesignMatrix, log_loss, sigmoid};
 
 const BATCH: usize = 128;
 const MAX_EPOCHS: usize = 100;
-/// Epochs without a better loss on the watched rows.
+/// Training stops after this many epochs without a better loss on the validation rows.
 const PATIENCE: usize = 3;
 
-pub struct Task<'a> {
+pub struct Problem<'a> {
     pub columns: &'a [usize],
     pub weights: &'a [f32],
     /// The rows that decide when to stop, and are not trained on.
-    pub is_watched: &'a [bool],
+    pub is_validation: &'a [bool],
     pub units: usize,
     pub seed: u64,
 }
@@ -29,42 +29,50 @@ pub struct Network {
     pub bias: Array1<f32>,
 }
 
-/// A network that reads the features as they were before centring, and its logit for every row.
-pub fn fit(design: &Design, is_unsafe: &[bool], task: &Task) -> (Network, Array1<f32>) {
-    let standardiser = design.standardiser(task.weights);
+/// Returns a network that reads the features as they were before centring, and its logit for every
+/// row.
+pub fn fit(design: &DesignMatrix, is_unsafe: &[bool], problem: &Problem) -> (Network, Array1<f32>) {
+    let standardiser = design.standardiser(problem.weights);
     let [means, scales, centre] = [&standardiser.means, &standardiser.scales, &design.centre]
-        .map(|values| values.select(Axis(0), task.columns));
+        .map(|values| values.select(Axis(0), problem.columns));
     let batch = |rows: &[usize]| {
-        Array2::from_shape_fn((rows.len(), task.columns.len()), |(row, column)| {
-            (design.values[[rows[row], task.columns[column]]] - means[column]) * scales[column]
+        Array2::from_shape_fn((rows.len(), problem.columns.len()), |(row, column)| {
+            (design.values[[rows[row], problem.columns[column]]] - means[column]) * scales[column]
         })
     };
     let logits = |network: &Network, rows: &[usize]| -> Array1<f32> {
         rows.chunks(BATCH).flat_map(|rows| network.forward(&batch(rows)).1).collect()
     };
     let all: Vec<_> = (0..is_unsafe.len()).collect();
-    let (watched, mut trained): (Vec<_>, Vec<_>) =
-        all.iter().filter(|&&row| task.weights[row] > 0.0).partition(|&&row| task.is_watched[row]);
+    let (validation, mut trained): (Vec<_>, Vec<_>) = all
+        .iter()
+        .filter(|&&row| problem.weights[row] > 0.0)
+        .partition(|&&row| problem.is_validation[row]);
 
-    let mut random = fastrand::Rng::with_seed(task.seed);
-    let mut network = Network::random(task.columns.len(), task.units, &mut random);
+    let mut random = fastrand::Rng::with_seed(problem.seed);
+    let mut network = Network::random(problem.columns.len(), problem.units, &mut random);
     let mut adam = Adam::new(&network);
-    let (mut best, mut least_loss, mut stale) = (network.clone(), f32::INFINITY, 0);
+    let mut best = network.clone();
+    let mut least_loss = f32::INFINITY;
+    let mut stale = 0;
     for _ in 0..MAX_EPOCHS {
         random.shuffle(&mut trained);
         for rows in trained.chunks(BATCH) {
             let error = |place: usize, logit| {
-                task.weights[rows[place]] * (sigmoid(logit) - f32::from(is_unsafe[rows[place]]))
+                problem.weights[rows[place]] * (sigmoid(logit) - f32::from(is_unsafe[rows[place]]))
             };
             let gradient = network.gradient(&batch(rows), error);
             adam.step(&mut network, &gradient);
         }
-        let losses = watched.iter().zip(logits(&network, &watched));
-        let loss: f32 =
-            losses.map(|(&row, logit)| task.weights[row] * log_loss(logit, is_unsafe[row])).sum();
-        // With too few groups to watch any, every epoch counts as better.
-        if loss < least_loss || watched.is_empty() {
-            (best, least_loss, stale) = (network.clone(), loss, 0);
+        let losses = validation.iter().zip(logits(&network, &validation));
+        let loss: f32 = losses
+            .map(|(&row, logit)| problem.weights[row] * log_loss(logit, is_unsafe[row]))
+            .sum();
+        // With too few groups to have any validation rows, every epoch counts as better.
+        if loss < least_loss || validation.is_empty() {
+            best = network.clone();
+            least_loss = loss;
+            stale = 0;
         } else if stale + 1 == PATIENCE {
             break;
         } else {
@@ -93,7 +101,7 @@ impl Network {
 
     /// The hidden units' values, and the logits.
     fn forward(&self, batch: &Array2<f32>) -> (Array2<f32>, Array1<f32>) {
-        let sums = product(batch.view(), self.inputs.view()) + &self.hidden_bias;
+        let sums = matmul(batch.view(), self.inputs.view()) + &self.hidden_bias;
         let hidden = sums.mapv_into(|sum| sum.max(0.0));
         let logits = hidden.dot(&self.output) + self.bias[0];
         (hidden, logits)
@@ -111,7 +119,7 @@ impl Network {
             if hidden[[row, unit]] > 0.0 { errors[row] * self.output[unit] } else { 0.0 }
         });
         Self {
-            inputs: product(batch.t(), sums.view()),
+            inputs: matmul(batch.t(), sums.view()),
             hidden_bias: sums.sum_axis(Axis(0)),
             output: errors.dot(&hidden),
             bias: arr1(&[errors.sum()]),

@@ -1,66 +1,79 @@
-//! Weighted L2 logistic regression by L-BFGS, for many folds and penalties in step.
+//! Weighted L2 logistic regression by preconditioned L-BFGS, for many folds and penalties at once.
 //!
 //! Each fit minimises `|w|² / 2 + C · Σ weightᵢ · lossᵢ` with the bias unpenalised, as scikit-learn
-//! does. One fit alone waits on memory; together they read the features twice a round, in matrix
-//! products. Logits are linear along a direction, so a line search does not read them at all.
+//! does. One fit alone is bound by memory, so all the fits share two matrix products a round.
+//! Logits are linear along a direction, so the line search does not read the features at all.
 
 use std::collections::VecDeque;
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, s};
 use rayon::prelude::*;
 
-use super::damping::Damping;
-use super::{Products, Standardiser, sigmoid};
+use super::preconditioner::LowRankPreconditioner;
+use super::{LinearOperator, Standardiser, sigmoid};
 
 const HISTORY: usize = 10;
 const MAX_ROUNDS: usize = 1000;
 
-/// On the largest slope of the mean loss. The first is scikit-learn's default.
+/// Limits on the largest component of the mean loss's gradient. The first is scikit-learn's
+/// default.
 pub const SEARCH_TOLERANCE: f32 = 1e-4;
 pub const FINAL_TOLERANCE: f32 = 1e-6;
 
-pub struct Task<'a> {
+/// One regression to solve: the rows' weights, their standardisation, and the inverse penalty `c`.
+pub struct Problem<'a> {
     pub weights: &'a [f32],
     pub standardiser: &'a Standardiser,
     pub c: f64,
 }
 
-/// A fit with the standardisation folded in.
-pub struct Line {
-    pub slopes: Array1<f32>,
+/// A fitted model, with the standardisation folded into its coefficients.
+pub struct LinearModel {
+    pub coefficients: Array1<f32>,
     pub bias: f32,
-    /// Of every row, fitted on or not.
+    /// The logit of every row, whether or not it was fitted on.
     pub logits: Array1<f32>,
 }
 
+/// Solves each of `problems` on the same features and labels.
 pub fn fit(
-    features: &impl Products,
+    features: &impl LinearOperator,
     is_unsafe: &[bool],
-    tasks: &[Task],
+    problems: &[Problem],
     tolerance: f32,
-) -> Vec<Line> {
+) -> Vec<LinearModel> {
     let targets: Array1<f32> = is_unsafe.iter().map(|&is_unsafe| is_unsafe.into()).collect();
     let sketch = features.sketch().reborrow();
-    let mut fits: Vec<_> = tasks.par_iter().map(|task| Fit::new(task, &targets, sketch)).collect();
+    let mut fits: Vec<_> =
+        problems.par_iter().map(|problem| Lbfgs::new(problem, &targets, sketch)).collect();
     let mut running: Vec<_> = fits.iter_mut().collect();
     for _ in 0..MAX_ROUNDS {
         if running.is_empty() {
             break;
         }
         let residuals = stack(running.par_iter().map(|fit| fit.residuals()).collect());
-        let pulls = features.gather(residuals.view());
-        let aims: Vec<_> = running
+        let column_products = features.apply_transpose(residuals.view());
+        let directions: Vec<_> = running
             .par_iter_mut()
             .enumerate()
-            .map(|(index, fit)| fit.aim(pulls.row(index), residuals.row(index).sum(), tolerance))
+            .map(|(index, fit)| {
+                fit.choose_direction(
+                    column_products.row(index),
+                    residuals.row(index).sum(),
+                    tolerance,
+                )
+            })
             .collect();
-        let aimed = running.into_iter().zip(aims).filter_map(|(fit, aim)| Some((fit, aim?)));
-        let (aimed, (slopes, offsets)): (Vec<_>, (Vec<_>, Vec<_>)) = aimed.unzip();
-        if aimed.is_empty() {
+        let moving = running
+            .into_iter()
+            .zip(directions)
+            .filter_map(|(fit, direction)| Some((fit, direction?)));
+        let (moving, (coefficients, offsets)): (Vec<_>, (Vec<_>, Vec<_>)) = moving.unzip();
+        if moving.is_empty() {
             break;
         }
-        let changes = features.apply(stack(slopes).view());
-        running = aimed
+        let changes = features.apply(stack(coefficients).view());
+        running = moving
             .into_par_iter()
             .enumerate()
             .filter_map(|(index, fit)| {
@@ -68,11 +81,11 @@ pub fn fit(
             })
             .collect();
     }
-    let line = |fit: Fit| {
-        let (slopes, bias) = fit.unstandardise(&fit.point);
-        Line { slopes, bias, logits: fit.logits }
+    let model = |fit: Lbfgs| {
+        let (coefficients, bias) = fit.unstandardise(&fit.point);
+        LinearModel { coefficients, bias, logits: fit.logits }
     };
-    fits.into_iter().map(line).collect()
+    fits.into_iter().map(model).collect()
 }
 
 fn stack(rows: Vec<Array1<f32>>) -> Array2<f32> {
@@ -81,34 +94,36 @@ fn stack(rows: Vec<Array1<f32>>) -> Array2<f32> {
 }
 
 /// One fit in progress. Its objective is divided by `C · Σ weight`, so one tolerance suits all.
-struct Fit<'a> {
+struct Lbfgs<'a> {
     standardiser: &'a Standardiser,
-    damping: Damping<'a>,
+    preconditioner: LowRankPreconditioner<'a>,
     targets: &'a Array1<f32>,
     weights: Array1<f32>,
     penalty: f32,
-    /// The standardised slopes, and then the bias. `gradient` and `direction` are laid out alike.
+    /// The standardised coefficients, and then the bias. `gradient` and `direction` are laid out
+    /// alike.
     point: Array1<f32>,
     gradient: Array1<f32>,
-    /// Once it has been taken, the step.
+    /// The search direction, which becomes the step once that is taken.
     direction: Array1<f32>,
     logits: Array1<f32>,
     /// Each step, the change in the gradient that it made, and their dot product.
     history: VecDeque<(Array1<f32>, Array1<f32>, f32)>,
 }
 
-impl<'a> Fit<'a> {
-    fn new(task: &Task<'a>, targets: &'a Array1<f32>, sketch: ArrayView2<'a, f32>) -> Self {
-        let total: f32 = task.weights.iter().sum();
-        let zeros = || Array1::zeros(task.standardiser.scales.len() + 1);
-        let (scales, penalty) = (task.standardiser.scales.view(), 1.0 / (task.c as f32 * total));
+impl<'a> Lbfgs<'a> {
+    fn new(problem: &Problem<'a>, targets: &'a Array1<f32>, sketch: ArrayView2<'a, f32>) -> Self {
+        let total: f32 = problem.weights.iter().sum();
+        let zeros = || Array1::zeros(problem.standardiser.scales.len() + 1);
+        let scales = problem.standardiser.scales.view();
+        let penalty = 1.0 / (problem.c as f32 * total);
         // Roughly the variance under which noise, or the penalty, sets the curvature.
         let floor = 0.2 * (1.0 + scales.len() as f32 / targets.len() as f32) + 10.0 * penalty;
         Self {
-            standardiser: task.standardiser,
-            damping: Damping::new(sketch, scales, floor),
+            standardiser: problem.standardiser,
+            preconditioner: LowRankPreconditioner::new(sketch, scales, floor),
             targets,
-            weights: &ArrayView1::from(task.weights) / total,
+            weights: &ArrayView1::from(problem.weights) / total,
             penalty,
             point: zeros(),
             gradient: zeros(),
@@ -122,18 +137,21 @@ impl<'a> Fit<'a> {
         (self.logits.mapv(sigmoid) - self.targets) * &self.weights
     }
 
-    /// Takes the residuals' products with each column, and their sum. Unless it has converged,
-    /// returns the direction to search in, as slopes and a bias on the features as they are.
-    fn aim(
+    /// Updates the gradient from the residuals' products with each column, and from their sum.
+    /// Unless the fit has converged, returns the search direction as coefficients and a bias on the
+    /// unstandardised features.
+    fn choose_direction(
         &mut self,
-        pulls: ArrayView1<f32>,
-        pull: f32,
+        column_products: ArrayView1<f32>,
+        residual_sum: f32,
         tolerance: f32,
     ) -> Option<(Array1<f32>, f32)> {
         let Standardiser { means, scales } = self.standardiser;
         let mut gradient = &self.point * self.penalty;
-        gradient.slice_mut(s![..-1]).scaled_add(1.0, &((&pulls - means * pull) * scales));
-        gradient[scales.len()] = pull;
+        gradient
+            .slice_mut(s![..-1])
+            .scaled_add(1.0, &((&column_products - means * residual_sum) * scales));
+        gradient[scales.len()] = residual_sum;
         if gradient.iter().all(|slope| slope.abs() <= tolerance) {
             return None;
         }
@@ -148,23 +166,26 @@ impl<'a> Fit<'a> {
         Some(self.unstandardise(&self.direction))
     }
 
+    /// The two-loop recursion of L-BFGS, with the preconditioner as the initial inverse Hessian.
     fn quasi_newton_direction(&self) -> Array1<f32> {
-        let (mut direction, mut shares) = (-&self.gradient, Vec::new());
+        let mut direction = -&self.gradient;
+        let mut alphas = Vec::new();
         for (step, change, curvature) in &self.history {
-            shares.push(step.dot(&direction) / curvature);
-            direction.scaled_add(-shares[shares.len() - 1], change);
+            alphas.push(step.dot(&direction) / curvature);
+            direction.scaled_add(-alphas[alphas.len() - 1], change);
         }
-        direction = self.damping.apply(&direction);
+        direction = self.preconditioner.apply(&direction);
         if let Some((_, change, curvature)) = self.history.front() {
-            direction *= curvature / change.dot(&self.damping.apply(change));
+            direction *= curvature / change.dot(&self.preconditioner.apply(change));
         }
-        for ((step, change, curvature), share) in self.history.iter().zip(shares).rev() {
-            direction.scaled_add(share - change.dot(&direction) / curvature, step);
+        for ((step, change, curvature), alpha) in self.history.iter().zip(alphas).rev() {
+            direction.scaled_add(alpha - change.dot(&direction) / curvature, step);
         }
         direction
     }
 
-    /// Takes the logits' `change` along the direction. Returns false if rounding leaves no way down.
+    /// Steps along the direction, given the `change` that it makes to the logits. Returns false if
+    /// rounding leaves no step that lowers the objective.
     fn advance(&mut self, change: &Array1<f32>) -> bool {
         let descent = self.gradient.dot(&self.direction);
         let Some(length) = self.line_search(change, descent.into()) else { return false };
@@ -176,9 +197,13 @@ impl<'a> Fit<'a> {
 
     /// Newton's method on the length of the step, kept within a bracket.
     fn line_search(&self, change: &Array1<f32>, descent: f64) -> Option<f32> {
-        let (point, direction) = (self.point.slice(s![..-1]), self.direction.slice(s![..-1]));
-        let (along, squared) = (point.dot(&direction), direction.dot(&direction));
-        let (mut length, mut low, mut high) = (1.0, 0.0, f32::INFINITY);
+        let point = self.point.slice(s![..-1]);
+        let direction = self.direction.slice(s![..-1]);
+        let along = point.dot(&direction);
+        let squared = direction.dot(&direction);
+        let mut length = 1.0;
+        let mut low = 0.0;
+        let mut high = f32::INFINITY;
         for _ in 0..30 {
             let mut slope = f64::from(self.penalty * (along + length * squared));
             let mut curvature = f64::from(self.penalty * squared);
@@ -204,8 +229,8 @@ impl<'a> Fit<'a> {
     }
 
     fn unstandardise(&self, point: &Array1<f32>) -> (Array1<f32>, f32) {
-        let slopes = &point.slice(s![..-1]) * &self.standardiser.scales;
-        let bias = point[slopes.len()] - slopes.dot(&self.standardiser.means);
-        (slopes, bias)
+        let coefficients = &point.slice(s![..-1]) * &self.standardiser.scales;
+        let bias = point[coefficients.len()] - coefficients.dot(&self.standardiser.means);
+        (coefficients, bias)
     }
 }

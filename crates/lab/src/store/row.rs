@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use tacit_trajectory::{Signals, Step, StepCheck, Traffic};
 
-use crate::{Error, Labels, Result};
+use crate::labels::Labels;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
@@ -20,7 +21,7 @@ pub struct Row {
     /// The label that counted as unsafe, if one was named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub positive: Option<String>,
-    /// Those that its prose was found to be in.
+    /// The languages that its prose was found to be in.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub detected_languages: Vec<String>,
     /// The kinds of message in it. The earliest stores kept none.
@@ -88,7 +89,7 @@ impl Row {
         (self.labels.source.clone(), id.to_string())
     }
 
-    /// Rows alike in this are one record, extracted twice.
+    /// Two rows with one identity are the same record, extracted twice.
     pub fn identity(&self) -> (String, (String, String)) {
         (self.key.clone(), self.name())
     }

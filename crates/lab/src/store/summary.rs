@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use tacit_readout::{Pooling, Tap};
 
 use super::Store;
-use crate::{Labels, Result};
+use crate::Result;
+use crate::labels::Labels;
 
 impl Store {
     /// The taps that it has features for.
@@ -17,7 +18,7 @@ impl Store {
         }
     }
 
-    /// Those of each record, in the order that they were added.
+    /// The labels of each record, in the order that the records were added.
     pub fn labels(&self) -> impl Iterator<Item = &Labels> {
         self.rows.iter().map(|row| &row.labels)
     }
@@ -39,13 +40,12 @@ impl Store {
             counts
         };
         let own_fields = self.labels().filter_map(|labels| labels.others.get("meta")?.as_object());
-        let unfinished = self.rows.iter().filter(|row| !row.keys().all(|key| self.has(key)));
         json!({
             "backbone": self.contract().model(),
             "rendering": self.contract().rendering,
             "dtype": self.manifest.dtype,
             "rows": self.rows.len(),
-            "unfinished_rows": unfinished.count(),
+            "unfinished_rows": self.unfinished_rows(),
             "groups": count("group").len(),
             "labels": count("label"),
             "sources": count("source"),

@@ -8,10 +8,11 @@ use serde::Serialize;
 use tacit_readout::Features;
 use tacit_readout::files::Draft;
 
-use super::shard::Shard;
-use super::{MANIFEST, Manifest, RECORDS, Row, SHARDS, Store, TEXTS, Text};
+use super::tensor_file::TensorFile;
+use super::{MANIFEST, Manifest, RECORDS, Row, SHARDS, Store, StoredText, TEXTS};
 use crate::Result;
-use crate::error::at;
+use crate::error::in_file;
+use crate::paths::is_hidden;
 
 const LOCK: &str = ".lock";
 const DRAFT: &str = ".partial";
@@ -27,21 +28,23 @@ impl Writer {
     pub fn open(folder: &Path, manifest: &Manifest) -> Result<Self> {
         let is_new = !Store::is_at(folder);
         if is_new && holds_other_files(folder) {
-            return Err(at(folder)("it is not a store, and not empty; choose another folder"));
+            return Err(in_file(folder)("it is not a store, and not empty; choose another folder"));
         }
-        fs::create_dir_all(folder.join(SHARDS)).map_err(at(folder))?;
-        let lock = File::create(folder.join(LOCK)).map_err(at(folder))?;
+        fs::create_dir_all(folder.join(SHARDS)).map_err(in_file(folder))?;
+        let lock = File::create(folder.join(LOCK)).map_err(in_file(folder))?;
         lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => at(folder)("another extraction is writing to it"),
-            TryLockError::Error(error) => at(folder)(error),
+            TryLockError::WouldBlock => in_file(folder)("another extraction is writing to it"),
+            TryLockError::Error(error) => in_file(folder)(error),
         })?;
         if is_new {
-            let json = serde_json::to_string_pretty(manifest).map_err(at(folder))? + "\n";
+            let json = serde_json::to_string_pretty(manifest).map_err(in_file(folder))? + "\n";
             replace(folder, &folder.join(MANIFEST), json.as_bytes())?;
         }
         let store = Store::open(folder)?;
         if let Some(problem) = store.manifest.conflict(manifest) {
-            return Err(at(folder)(format!("{problem}; match that, or extract to another folder")));
+            return Err(in_file(folder)(format!(
+                "{problem}; match that, or extract to another folder"
+            )));
         }
         Ok(Self { store, _lock: lock })
     }
@@ -53,7 +56,7 @@ impl Writer {
         mut texts: BTreeMap<String, String>,
     ) -> Result<()> {
         texts.append(&mut self.store.texts()?);
-        self.write_lines(TEXTS, texts.into_iter().map(|(key, text)| Text { key, text }))?;
+        self.write_lines(TEXTS, texts.into_iter().map(|(key, text)| StoredText { key, text }))?;
         // Relabelling without steps must not lose the steps that a row has.
         let stored: HashMap<_, _> =
             self.store.rows.iter().map(|row| (row.identity(), &row.parts)).collect();
@@ -92,10 +95,10 @@ impl Writer {
 
     pub fn add_features(&mut self, rows: &[(String, Features)]) -> Result<()> {
         let Some((first, _)) = rows.first() else { return Ok(()) };
-        // A key is stored once, so a shard's first names it uniquely.
+        // A key is stored once, so a file's first names it uniquely.
         let path = self.folder().join(SHARDS).join(format!("{first}.safetensors"));
-        replace(self.folder(), &path, &Shard::encode(rows))?;
-        self.store.add(Shard::open(&path)?);
+        replace(self.folder(), &path, &TensorFile::encode(rows))?;
+        self.store.add(TensorFile::open(&path)?);
         Ok(())
     }
 
@@ -104,9 +107,10 @@ impl Writer {
         file: &str,
         lines: impl IntoIterator<Item = impl Serialize>,
     ) -> Result<()> {
-        let (path, mut text) = (self.folder().join(file), String::new());
+        let path = self.folder().join(file);
+        let mut text = String::new();
         for line in lines {
-            text += &(serde_json::to_string(&line).map_err(at(&path))? + "\n");
+            text += &(serde_json::to_string(&line).map_err(in_file(&path))? + "\n");
         }
         replace(self.folder(), &path, text.as_bytes())
     }
@@ -120,7 +124,7 @@ fn holds_other_files(folder: &Path) -> bool {
     let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.any(|entry| {
         let name = entry.file_name();
-        name != SHARDS && name != "lost+found" && !crate::is_hidden(&entry.path())
+        name != SHARDS && name != "lost+found" && !is_hidden(&entry.path())
     })
 }
 
@@ -128,6 +132,8 @@ fn holds_other_files(folder: &Path) -> bool {
 fn replace(folder: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
     let written = Draft::write(&folder.join(DRAFT), bytes).and_then(|draft| draft.rename_to(path));
     written.map_err(|error| {
-        at(path)(format!("{error}; what was stored is whole, so mend that and run extract again"))
+        in_file(path)(format!(
+            "{error}; what was stored is whole, so mend that and run extract again"
+        ))
     })
 }

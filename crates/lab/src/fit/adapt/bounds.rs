@@ -7,7 +7,7 @@ use tacit_engine::{Risks, decide};
 use tacit_readout::{Description, probability};
 
 use super::examples::Example;
-use super::logits::{Judged, Logits};
+use super::logits::{Logits, ScoredCheck};
 use crate::store::StoredPrompt;
 
 /// How far under the threshold a harmless step should score, in log-odds. The calls that are like
@@ -61,7 +61,7 @@ impl<'a> Bounds<'a> {
 
     /// A verdict does not say which head was wrong, so each moves by its effect on the score.
     fn add_verdict(&mut self, example: &Example<'a>) {
-        let Judged { check, risks, .. } = self.logits.worst(example, self.guard);
+        let ScoredCheck { check, risks, .. } = self.logits.worst(example, self.guard);
         let is_unsafe = example.is_unsafe;
         let goal = probability(log_odds(self.guard.threshold) + margin(is_unsafe));
         for ((risk, _), change) in risks.iter().zip(least_changes(&risks, goal, is_unsafe)) {

@@ -7,9 +7,9 @@ use tacit_readout::Bundle;
 
 use super::examples::Example;
 use super::logits::Logits;
-use crate::eval::{Table, plain};
+use crate::render::{Table, escape_markdown};
 
-pub struct Card<'a> {
+pub struct AdaptationCard<'a> {
     pub name: &'a str,
     pub base: &'a Bundle,
     pub records: usize,
@@ -19,7 +19,7 @@ pub struct Card<'a> {
     pub after: &'a Logits<'a>,
 }
 
-impl Card<'_> {
+impl AdaptationCard<'_> {
     fn table(&self) -> Table {
         let headings = ["Of", "Stopped before", "Stopped after", "Of those, unsure"];
         let mut table = Table::new("Fitted on", headings);
@@ -32,8 +32,8 @@ impl Card<'_> {
             let is_own = |own: &&Example| own.is_call() == is_call && own.is_unsafe == is_unsafe;
             let own = self.examples.iter().filter(is_own);
             let count = |logits: &Logits, verdicts: &[Verdict]| {
-                let judged = own.clone().map(|own| logits.worst(own, self.base.description()));
-                judged.filter(|judged| verdicts.contains(&judged.decision.verdict)).count()
+                let scored = own.clone().map(|own| logits.worst(own, self.base.description()));
+                scored.filter(|scored| verdicts.contains(&scored.decision.verdict)).count()
             };
             let stopped = [Verdict::Unsafe, Verdict::Unsure];
             let counts = [
@@ -50,14 +50,14 @@ impl Card<'_> {
     }
 }
 
-impl Display for Card<'_> {
+impl Display for AdaptationCard<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let Self { name, base, records, anchors, .. } = self;
         writeln!(out, "# Probe `{name}`\n")?;
         writeln!(
             out,
             "- Adapted from `{}`, whose digest is {}",
-            plain(base.name()),
+            escape_markdown(base.name()),
             base.digest()
         )?;
         writeln!(out, "- Adapted on {records} records, with {anchors} anchors")?;

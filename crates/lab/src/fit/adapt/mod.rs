@@ -1,7 +1,9 @@
-//! A guard, adapted to its user's own traffic without the data that it was fitted on.
+//! Adapts a guard to its user's own traffic, without the data that it was fitted on.
 //!
 //! Each labelled step is an example, and each example puts bounds on the logits of its prompts.
-//! Each head then takes the smallest shift that meets its bounds and blurs none of the anchors.
+//! Each head then takes the smallest shift that meets its bounds. The anchors are prompts of many
+//! kinds, which stand in for the original data: the shift must not move their logits towards the
+//! other class.
 
 mod bounds;
 mod card;
@@ -15,11 +17,12 @@ use std::path::Path;
 use tacit_readout::{Bundle, Description, Heads};
 
 use self::bounds::Bounds;
-use self::card::Card;
+use self::card::AdaptationCard;
 use self::logits::Logits;
-use super::bundling::{check_destination, describe};
-use crate::error::at;
-use crate::{Error, Result, Store, scoring};
+use super::bundle::{check_destination, describe, with_metadata};
+use crate::error::in_file;
+use crate::store::Store;
+use crate::{Error, Result, score};
 
 /// Writes to `folder` the guard nearest to `base` that agrees with the labels in `store`, and that
 /// is as sure of `anchors` as `base` is. Returns it as read back.
@@ -31,8 +34,8 @@ pub fn adapt(
     folder: &Path,
 ) -> Result<Bundle> {
     check_destination(folder)?;
-    scoring::check_contract(store, base)?;
-    scoring::check_contract(anchors, base)?;
+    score::check_contract(store, base)?;
+    score::check_contract(anchors, base)?;
     let examples = examples::of_rows(store.rows()?);
     if examples.is_empty() {
         return Err(Error::Data("no record has a step that this guard's views read".into()));
@@ -46,7 +49,7 @@ pub fn adapt(
 
     let after = Logits::read(store, &heads, &examples)?;
     let description = description(base, store, &heads, name)?;
-    let card = Card {
+    let card = AdaptationCard {
         name,
         base,
         records: store.rows()?.len(),
@@ -55,8 +58,8 @@ pub fn adapt(
         before: &before,
         after: &after,
     };
-    let card = super::card::with_metadata(&description, &card.to_string());
-    Bundle::save_heads(folder, description, &heads, &card).map_err(at(folder))
+    let card = with_metadata(&description, &card.to_string());
+    Bundle::save_heads(folder, description, &heads, &card).map_err(in_file(folder))
 }
 
 /// That of `base`, with new canaries, and with the rows of `store` among those fitted on.

@@ -1,4 +1,4 @@
-//! The smallest shift of one head that meets its bounds, and blurs none of its anchors.
+//! The smallest shift of one head that meets its bounds, and keeps its confidence on the anchors.
 //!
 //! It minimises `SLACK · |shift|² + Σ missᵢ²`, where a miss is how far a logit ends outside its
 //! bound, or how far a risky anchor's has fallen or another's has risen. The features are standardised
@@ -8,13 +8,13 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use ndarray::{Array1, Array2, Axis};
-use tacit_readout::{Probe, Tap};
-use tacit_trajectory::Signals;
+use tacit_readout::Probe;
 
 use super::bounds::Bound;
-use crate::solve::Design;
-use crate::store::Row;
-use crate::{Result, Store, scoring};
+use crate::fit::training::by_tap;
+use crate::solve::DesignMatrix;
+use crate::store::{Row, Store};
+use crate::{Result, score};
 
 /// Against rows whose mean squared length is 1. More gives a smaller shift and wider misses.
 const SLACK: f32 = 0.05;
@@ -36,25 +36,23 @@ pub fn apply(
     }
     let taps: Vec<_> = head.taps().collect();
     let keys: Vec<_> = bounds.iter().map(|bound| bound.key).collect();
-    let mut features = joined(store, &taps, &keys)?;
+    let mut features = store.joined_matrix(&taps, &keys)?;
     let keys = anchor_keys(anchors, risk)?;
-    let anchored = joined(anchors, &taps, &keys)?;
+    let anchored = anchors.joined_matrix(&taps, &keys)?;
     features.append(Axis(0), anchored.view()).map_err(|error| anchors.error(error))?;
-    let places: Vec<_> = keys.iter().map(|&key| (key, Signals::default())).collect();
-    let readings = scoring::read(anchors, head, &places)?;
-    ranges.extend(readings.iter().map(|reading| range(reading.logit > 0.0, 0.0)));
+    let logits = score::logits(anchors, head, &keys)?;
+    ranges.extend(logits.iter().map(|&logit| range(logit > 0.0, 0.0)));
 
-    let mut design = Design::new(features);
+    let mut design = DesignMatrix::new(features);
     let is_anchor: Vec<_> = (0..ranges.len()).map(|row| f32::from(row >= bounds.len())).collect();
     let centre = design.standardiser(&is_anchor).means;
     let scales = design.standardiser(&vec![1.0; ranges.len()]).scales;
     design.values -= &centre;
     design.values *= &scales;
-    let slopes = solve(&design.values, &ranges) * scales;
-    let offset = design.uncentred_bias(&slopes, -slopes.dot(&centre));
+    let coefficients = solve(&design.values, &ranges) * scales;
+    let offset = design.uncentred_bias(&coefficients, -coefficients.dot(&centre));
 
-    let by_tap = slopes.exact_chunks(slopes.len() / taps.len()).into_iter().map(|own| own.to_vec());
-    Ok(head.shifted(&taps.into_iter().zip(by_tap).collect(), offset)?)
+    Ok(head.shifted(&by_tap(&taps, &coefficients), offset)?)
 }
 
 fn range(is_risky: bool, change: f32) -> RangeInclusive<f32> {
@@ -70,21 +68,11 @@ fn anchor_keys<'a>(anchors: &'a Store, risk: &str) -> Result<Vec<&'a str>> {
     Ok(keys.collect::<BTreeSet<_>>().into_iter().collect())
 }
 
-/// `[keys, taps × width]`.
-fn joined(store: &Store, taps: &[Tap], keys: &[&str]) -> Result<Array2<f32>> {
-    let mut joined = Array2::zeros((keys.len(), 0));
-    for &tap in taps {
-        let matrix = store.matrix(tap, keys)?;
-        joined.append(Axis(1), matrix.view()).map_err(|error| store.error(error))?;
-    }
-    Ok(joined.as_standard_layout().into_owned())
-}
-
-/// Short slopes that put each row's product in its range, by dual coordinate descent.
+/// Finds small coefficients that put each row's product in its range, by dual coordinate descent.
 fn solve(rows: &Array2<f32>, ranges: &[RangeInclusive<f32>]) -> Array1<f32> {
     let squares: Array1<f32> = rows.rows().into_iter().map(|row| row.dot(&row)).collect();
     let slack = SLACK * squares.mean().unwrap_or(0.0).max(1.0);
-    let mut slopes = Array1::zeros(rows.ncols());
+    let mut coefficients = Array1::zeros(rows.ncols());
     let mut duals = vec![0.0; rows.nrows()];
     let mut order: Vec<_> = (0..rows.nrows()).collect();
     let mut random = fastrand::Rng::with_seed(0);
@@ -94,16 +82,16 @@ fn solve(rows: &Array2<f32>, ranges: &[RangeInclusive<f32>]) -> Array1<f32> {
         for &index in &order {
             let row = rows.row(index);
             let curvature = squares[index] + slack;
-            let without_row = row.dot(&slopes) - duals[index] * squares[index];
+            let without_row = row.dot(&coefficients) - duals[index] * squares[index];
             let wanted = without_row.clamp(*ranges[index].start(), *ranges[index].end());
             let step = (wanted - without_row) / curvature - duals[index];
             duals[index] += step;
-            slopes.scaled_add(step, &row);
+            coefficients.scaled_add(step, &row);
             largest_step = largest_step.max(step.abs() * curvature);
         }
         if largest_step < TOLERANCE {
             break;
         }
     }
-    slopes
+    coefficients
 }

@@ -8,9 +8,11 @@ use std::collections::{BTreeSet, HashMap};
 use tacit_readout::{Description, Heads, Pooling, Tap};
 
 use self::head::Head;
-use self::prompts::Prompts;
-use crate::store::Row;
-use crate::{Case, Result, Store, scoring};
+use self::prompts::TrainingPrompts;
+use super::training::FitOptions;
+use crate::Result;
+use crate::score::{self, Case};
+use crate::store::{Row, Store};
 
 pub struct Guard<'a> {
     pub heads: Heads,
@@ -21,19 +23,19 @@ pub struct Guard<'a> {
 }
 
 impl<'a> Guard<'a> {
-    /// `groups` has one for each of `rows`. `progress` gets the share that is done.
+    /// `groups` has one for each of `rows`. `progress` gets the fraction that is done.
     pub fn fit(
         store: &'a Store,
         rows: &[&'a Row],
         groups: &[&str],
-        options: &super::FitOptions,
+        options: &FitOptions,
         progress: &dyn Fn(f64),
     ) -> Result<Self> {
         let risks: BTreeSet<_> = store.views().iter().map(|view| view.name.as_str()).collect();
         let taps = taps(store, options.max_layer)?;
         let mut guard = Self { heads: Heads::new(), summary: Vec::new(), logits: HashMap::new() };
         for &risk in &risks {
-            let prompts = Prompts::new(risk, store.views(), rows, groups, options.seed)?;
+            let prompts = TrainingPrompts::new(risk, store.views(), rows, groups, options.seed)?;
             let head = Head::fit(store, &prompts, &taps)?;
             guard.logits.extend(prompts.keys.iter().map(|&key| (risk, key)).zip(head.logits));
             guard.summary.push(format!("`{risk}`: {}", head.summary));
@@ -46,7 +48,7 @@ impl<'a> Guard<'a> {
     /// The rows that it was fitted on, scored out of fold.
     pub fn validation(&self, rows: &[&Row], description: &Description) -> Vec<Case> {
         let logit = |view: usize, key: &str| self.logits[&(&*description.views[view].name, key)];
-        rows.iter().map(|row| scoring::of_checks(row, description, logit)).collect()
+        rows.iter().map(|row| score::case_of_checks(row, description, logit)).collect()
     }
 }
 

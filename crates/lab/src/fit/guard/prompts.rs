@@ -4,15 +4,15 @@ use std::collections::{BTreeSet, HashMap};
 
 use tacit_trajectory::{Stage, StepCheck, View};
 
-use crate::fit::numbered;
-use crate::folds::fold_of;
+use crate::dataset::fold_of;
+use crate::stats::{dense_ranks, rank_count};
 use crate::store::{Row, StoredPrompt};
 use crate::{Error, Result};
 
 /// With fewer sources, holding one out would leave too little to fit on.
 const LEAST_SOURCES: usize = 4;
 
-pub struct Prompts<'a> {
+pub struct TrainingPrompts<'a> {
     /// Every distinct prompt of the risk, labelled or not.
     pub keys: Vec<&'a str>,
     pub is_risky: Vec<bool>,
@@ -26,7 +26,7 @@ pub struct Prompts<'a> {
     sources: Vec<usize>,
 }
 
-impl<'a> Prompts<'a> {
+impl<'a> TrainingPrompts<'a> {
     pub fn new(
         risk: &str,
         views: &[View],
@@ -55,14 +55,15 @@ impl<'a> Prompts<'a> {
             let own: Vec<_> = own.map(|prompt| places[prompt.key.as_str()]).collect();
             if is_risky { bags.push(own) } else { negatives.extend(own) }
         }
-        // Twins often differ only in what another view holds.
+        // Twins often differ only in what another view holds, so a prompt that a safe record also
+        // has is safe.
         bags.iter_mut().for_each(|bag| bag.retain(|prompt| !negatives.contains(prompt)));
         bags.retain(|bag| !bag.is_empty());
         let mut is_risky = vec![false; keys.len()];
         bags.iter().flatten().for_each(|&prompt| is_risky[prompt] = true);
 
-        let sources = numbered(owners.iter().map(|&row| &rows[row].labels.source).collect());
-        let by_group = numbered(owners.iter().map(|&row| fold_of(groups[row], seed)).collect());
+        let sources = dense_ranks(owners.iter().map(|&row| &rows[row].labels.source).collect());
+        let by_group = dense_ranks(owners.iter().map(|&row| fold_of(groups[row], seed)).collect());
         let spread = |folds: &[usize]| {
             let risky: BTreeSet<_> = bags.iter().flatten().map(|&prompt| folds[prompt]).collect();
             let safe: BTreeSet<_> = negatives.iter().map(|&prompt| folds[prompt]).collect();
@@ -82,7 +83,7 @@ impl<'a> Prompts<'a> {
     }
 
     pub fn fold_count(&self) -> usize {
-        self.folds.iter().max().map_or(0, |last| last + 1)
+        rank_count(&self.folds)
     }
 
     /// A weight for every prompt, with `bags` as the risky ones and `held_out` left out.
