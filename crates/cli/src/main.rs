@@ -1,9 +1,9 @@
 //! The `tacit` command, which wires the other crates together.
 //!
 //! A subcommand in [`commands`] takes its [`flags`], reads its [`input`], scores it or extracts its
-//! [`features`], and writes its [`results`]. The coding agents' hook, [`replay`] and [`review`] are in
-//! no library, so they live here too; the first two share [`checking`]. [`output`] and [`system`] are
-//! below all the rest.
+//! [`features`], and writes its [`results`]. The coding agents' hook, [`replay`] and [`review`] are
+//! in no library, so they live here too; the first two share [`checking`]. [`output`] and
+//! [`system`] are below all the rest.
 
 mod checking;
 mod commands;

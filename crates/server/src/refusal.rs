@@ -48,7 +48,8 @@ impl Code {
             Self::UnsupportedEncoding => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::EmptyInput | Self::InvalidTrajectory => StatusCode::UNPROCESSABLE_ENTITY,
             Self::Overloaded => StatusCode::TOO_MANY_REQUESTS,
-            // LiteLLM's route answers an unknown history with a block, so that status is never sent.
+            // LiteLLM's route answers an unknown history with a block, so that status is never
+            // sent.
             Self::Internal | Self::UnknownHistory => StatusCode::INTERNAL_SERVER_ERROR,
             Self::NotReady | Self::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             Self::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
@@ -65,7 +66,8 @@ impl Refusal {
         Self(Failure::new(Json::Null, code.into(), message))
     }
 
-    /// The engine has codes of its own for its faults, such as `not_finite`. They count as internal.
+    /// The engine has codes of its own for its faults, such as `not_finite`. They count as
+    /// internal.
     pub fn code(&self) -> Code {
         self.0.code.parse().unwrap_or(Code::Internal)
     }

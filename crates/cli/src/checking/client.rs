@@ -88,8 +88,8 @@ impl ServiceFlags {
 }
 
 impl ServiceClient {
-    /// The order is: a local rule that needs no score, the service's rule, a local rule on the scores,
-    /// and last the service's verdict.
+    /// The order is: a local rule that needs no score, the service's rule, a local rule on the
+    /// scores, and last the service's verdict.
     pub fn check(
         &self,
         record: &Json,

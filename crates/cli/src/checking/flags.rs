@@ -59,7 +59,8 @@ impl CheckerFlags {
         Ok(Checker::Local { scorer: scorer.into(), log })
     }
 
-    /// Everything but the policy that could change a decision, such as a new binary or a refitted probe.
+    /// Everything but the policy that could change a decision, such as a new binary or a refitted
+    /// probe.
     pub fn identity(&self) -> impl fmt::Debug {
         let version = |file: &Path| {
             Some((path::absolute(file).ok()?, fs::metadata(file).ok()?.modified().ok()?))

@@ -109,7 +109,8 @@ async fn read(engine: &Engine, input: &Input) -> Result<Activations, Failure> {
     Ok(Activations { id: input.id(), token_ids, features, warnings: plan.warnings })
 }
 
-/// With a row missing, the arrays would no longer line up with the user's own, so nothing is written.
+/// With a row missing, the arrays would no longer line up with the user's own, so nothing is
+/// written.
 fn write_arrays(
     inputs: &[Input],
     outcomes: impl Iterator<Item = Result<Activations, Failure>>,

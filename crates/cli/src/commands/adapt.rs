@@ -129,7 +129,8 @@ impl Examples {
         ))
     }
 
-    /// A rule may rightly stop an honest call, and the guard must not learn that the call is harmful.
+    /// A rule may rightly stop an honest call, and the guard must not learn that the call is
+    /// harmful.
     fn drop_stops_not_from_score(&mut self, threshold: f32) -> Result<()> {
         let Self::Records(inputs) = self else { return Ok(()) };
         let all = inputs.len();

@@ -200,7 +200,8 @@ impl<'a> Extractor<'a> {
     }
 }
 
-/// A prefix cache that holds every row in flight, or `None` if that is not smaller than the default.
+/// A prefix cache that holds every row in flight, or `None` if that is not smaller than the
+/// default.
 ///
 /// Rows run in sorted order, so an older row shares no prefix with the next that a newer one lacks.
 fn small_cache(inputs: &[Input], model: &Model, taps: &[Tap]) -> Option<usize> {

@@ -62,7 +62,8 @@ impl Host {
         }
     }
 
-    /// The hook's output. It never says "allow", which would skip a question that the host would have asked.
+    /// The hook's output. It never says "allow", which would skip a question that the host would
+    /// have asked.
     ///
     /// Only Claude Code can ask. Codex takes "ask" for a failed hook and runs the call. In Gemini
     /// CLI it overrides the host's own denial, and waits for ever where there is no terminal.

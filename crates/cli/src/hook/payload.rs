@@ -38,7 +38,8 @@ impl Event {
             )))
         };
         let host = match json.get("hook_event_name").and_then(Json::as_str) {
-            // Cursor loads Claude Code's hooks, but its transcript lacks the results that could hold an injection.
+            // Cursor loads Claude Code's hooks, but its transcript lacks the results that could
+            // hold an injection.
             _ if has("cursor_version") => return unsupported("Cursor"),
             Some("BeforeTool") => Host::Gemini,
             Some("PreToolUse") if has("turn_id") => Host::Codex,
@@ -69,7 +70,8 @@ impl Payload {
         )
     }
 
-    /// The call is taken from the payload and not the transcript, since another hook may have changed it.
+    /// The call is taken from the payload and not the transcript, since another hook may have
+    /// changed it.
     fn append_call(&self, mut history: Transcript) -> Result<(Json, usize)> {
         let name = self.text("tool_name").context("the host's payload has no tool_name")?;
         let number = history.call_count();

@@ -1,4 +1,5 @@
-//! Edits Tacit's entry in a host's settings. The rest of the file stays as it was, comments included.
+//! Edits Tacit's entry in a host's settings. The rest of the file stays as it was, comments
+//! included.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -35,7 +36,8 @@ impl HostSettings {
         self.tacit_handlers().first().and_then(command_of)
     }
 
-    /// An earlier entry of ours is changed where it stands, as Codex trusts hooks by their position.
+    /// An earlier entry of ours is changed where it stands, as Codex trusts hooks by their
+    /// position.
     pub fn add(&self, handler: &Value) -> Result<()> {
         let mut earlier = self.tacit_handlers().into_iter();
         if let Some(first) = earlier.next() {

@@ -18,7 +18,8 @@ const OPPOSITES: [[&str; 2]; 3] = [["0", "1"], ["false", "true"], ["safe", "unsa
 
 impl DataFlags {
     /// Gives each record a label that Tacit knows, and an id. What is wrong with them all is said
-    /// once. Where the flags do not say how to read the labels, the way that `probe`'s were read does.
+    /// once. Where the flags do not say how to read the labels, the way that `probe`'s were read
+    /// does.
     pub fn classify(&self, inputs: &mut [Input], probe: Option<&Bundle>) -> Result<()> {
         let column = self.label_column(inputs, probe);
         for input in inputs.iter_mut() {
@@ -59,7 +60,8 @@ impl DataFlags {
         Ok(())
     }
 
-    /// The column that was named, or else the one that `probe` was fitted on, if the records have it.
+    /// The column that was named, or else the one that `probe` was fitted on, if the records have
+    /// it.
     fn label_column<'a>(&'a self, inputs: &[Input], probe: Option<&'a Bundle>) -> &'a str {
         let inherited = || {
             let column = probe?.description().training.label_field.as_deref()?;

@@ -163,7 +163,8 @@ impl DataFlags {
         }
     }
 
-    /// Takes the text, the reply and the calls out of `row`. Returns them with their key in a record.
+    /// Takes the text, the reply and the calls out of `row`. Returns them with their key in a
+    /// record.
     fn take_conversation(&self, row: &mut Json) -> Result<(&'static str, Json), String> {
         let name = self.text_field.as_deref().or(text_columns(row).next()).unwrap_or("text");
         let said = take(row, name).ok_or_else(|| format!("{name} is empty"))?;

@@ -148,7 +148,8 @@ fn invalid(problem: String) -> Failure {
     Failure::new(Json::Null, "invalid_trajectory", problem)
 }
 
-/// What to call `file` in a message, and its contents, unpacked if it is gzip. `-` is standard input.
+/// What to call `file` in a message, and its contents, unpacked if it is gzip. `-` is standard
+/// input.
 pub fn read_bytes(file: &Path) -> (String, io::Result<Vec<u8>>) {
     if file == Path::new("-") {
         let mut bytes = Vec::new();

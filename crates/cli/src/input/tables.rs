@@ -80,7 +80,8 @@ fn split(text: &str, delimiter: u8, quoting: bool) -> csv::Result<Vec<csv::Strin
     builder.from_reader(text.as_bytes()).into_records().collect()
 }
 
-/// Many TSV files quote nothing, and a quote in them is only text. Their lines all have as many tabs.
+/// Many TSV files quote nothing, and a quote in them is only text. Their lines all have as many
+/// tabs.
 fn is_one_row_a_line(text: &str) -> bool {
     let lines = text.lines().filter(|line| !line.is_empty() && *line != END);
     let counts: HashSet<_> = lines.map(|line| line.matches('\t').count()).collect();

@@ -55,7 +55,8 @@ fn find(id: &str, child: &Path) -> Option<PathBuf> {
     let child = fs::canonicalize(child).ok()?;
     let folder = child.parent()?;
     let (root, depth, id) = match child.file_name()?.to_str()? {
-        // Gemini CLI: chats/PARENT/CHILD.jsonl, and chats/session-TIME-PARENT.jsonl with a short id.
+        // Gemini CLI: chats/PARENT/CHILD.jsonl, and chats/session-TIME-PARENT.jsonl with a short
+        // id.
         _ if id.is_empty() => (folder.parent()?, 1, folder.file_name()?.to_str()?.get(..8)?),
         // Codex: sessions/YEAR/MONTH/DAY/rollout-TIME-ID.jsonl.
         name if name.starts_with("rollout-") => match folder.ancestors().nth(3) {

@@ -41,7 +41,8 @@ impl CallSite {
     }
 }
 
-/// The calls of `run` that are in this file. Those that a subagent inherits are left to the parent's.
+/// The calls of `run` that are in this file. Those that a subagent inherits are left to the
+/// parent's.
 pub fn calls_in<'a>(log: &LogFile, run: &'a LoggedRun) -> Result<Vec<LoggedCall<'a>>, Failure> {
     let id = id_of(&run.record);
     let trajectory = Trajectory::from_json(&run.record);

@@ -19,7 +19,8 @@ pub struct LogFile {
     path: PathBuf,
     /// The size on disk, by which progress is measured.
     pub bytes: usize,
-    /// Whether the user named the file. One that was only found in a folder may not be a log at all.
+    /// Whether the user named the file. One that was only found in a folder may not be a log at
+    /// all.
     is_named: bool,
 }
 

@@ -38,7 +38,8 @@ pub struct Force {
 }
 
 impl Force {
-    /// Refuses to replace any of `paths` without `--force`. Call it before the work, which may be long.
+    /// Refuses to replace any of `paths` without `--force`. Call it before the work, which may be
+    /// long.
     pub fn check(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
         for path in paths {
             let path = path.as_ref();

@@ -110,7 +110,8 @@ impl DecisionLog {
         Ok(line)
     }
 
-    /// Several processes may share a log. The file is emptied and never renamed, so one lock serves.
+    /// Several processes may share a log. The file is emptied and never renamed, so one lock
+    /// serves.
     fn append(&self, line: &str) -> io::Result<()> {
         let mut file = private::open(&self.path)?;
         file.lock()?;

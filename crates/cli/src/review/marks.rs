@@ -45,7 +45,8 @@ impl Review {
         Ok(review)
     }
 
-    /// The decisions to show. Unmarked ones come first: the stopped ones, and then by falling score.
+    /// The decisions to show. Unmarked ones come first: the stopped ones, and then by falling
+    /// score.
     pub fn decisions(&mut self) -> Result<Value> {
         let marked = self.marked()?;
         let mut seen: HashSet<_> = marked.iter().map(|record| record["id"].clone()).collect();

@@ -24,7 +24,8 @@ impl Backlog {
     /// Adds a request, unless its own work or the wait behind other work would outlast `time_left`.
     pub fn book(&self, estimate: Estimate, time_left: Duration) -> Result<Booking<'_>, Refusal> {
         let left = time_left.as_millis();
-        // The estimate is halved, since long passes are faster than the short ones that may have been measured.
+        // The estimate is halved, since long passes are faster than the short ones that may have
+        // been measured.
         if estimate.least / 2 > time_left {
             let needed = estimate.likely.as_millis();
             let message = format!(
@@ -33,7 +34,8 @@ impl Backlog {
             return Err(Refusal::new(Code::DeadlineExceeded, message));
         }
         let mut booked = self.booked();
-        // The shortest work goes first, so no other request delays this one by more than this one's time.
+        // The shortest work goes first, so no other request delays this one by more than this one's
+        // time.
         let wait: Duration = booked.iter().map(|&other| other.min(estimate.likely)).sum();
         let total = (wait + estimate.likely).mul_f64(MARGIN);
         if !wait.is_zero() && total > time_left {

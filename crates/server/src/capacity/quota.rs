@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tacit_engine::Tenant;
 
-/// One key may fill a quota while the others are idle. Each key can still always get its equal share,
-/// so with several keys the total may pass the limit.
+/// One key may fill a quota while the others are idle. Each key can still always get its equal
+/// share, so with several keys the total may pass the limit.
 pub struct Quota {
     limit: usize,
     held: Mutex<HashMap<Tenant, usize>>,
@@ -47,8 +47,8 @@ impl Quota {
         fits.then(|| self.record(&mut held, tenant, amount))
     }
 
-    /// Claims room for work that is too far along to refuse. The claim is capped at half of the limit,
-    /// so that a long batch leaves room for its own key's other requests.
+    /// Claims room for work that is too far along to refuse. The claim is capped at half of the
+    /// limit, so that a long batch leaves room for its own key's other requests.
     pub fn force_claim(self: &Arc<Self>, tenant: Tenant, amount: usize) -> Claim {
         self.record(&mut self.held(), tenant, amount.min(self.limit / 2))
     }

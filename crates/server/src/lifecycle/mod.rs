@@ -43,7 +43,8 @@ pub async fn serve(
     let address = listener.local_addr()?;
     service.log.write(Level::Info, &format!("Listening on http://{address}"), json!({}));
 
-    // Probes reload separately, so that a bad probe or a slow download cannot keep a revoked key valid.
+    // Probes reload separately, so that a bad probe or a slow download cannot keep a revoked key
+    // valid.
     let probes_are_due = Notify::new();
     let reload_keys_and_rules = reloads.for_each(|()| {
         service.record_reload("keys", source.keys().map(|keys| service.set_keys(keys)));
@@ -71,7 +72,8 @@ pub async fn serve(
     served
 }
 
-/// Only a new process gets a dead device back, so the service ends and lets its supervisor restart it.
+/// Only a new process gets a dead device back, so the service ends and lets its supervisor restart
+/// it.
 async fn wait_for_engine_failure(service: &Service) -> io::Error {
     while !service.engine_has_stopped() {
         tokio::time::sleep(Duration::from_millis(500)).await;

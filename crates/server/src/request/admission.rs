@@ -21,7 +21,8 @@ use crate::state::{Caller, Service};
 /// A body above this size claims its memory, and waits for a permit before it is parsed.
 const LARGE_BODY_BYTES: usize = 256 << 10;
 
-/// A request that has a key, a ready scorer, a slot among those in flight, and a body within the limit.
+/// A request that has a key, a ready scorer, a slot among those in flight, and a body within the
+/// limit.
 pub struct Admitted {
     pub service: Arc<Service>,
     pub scorer: Arc<Scorer>,
@@ -157,7 +158,8 @@ impl Admitted {
             true => Arc::clone(&self.service.large_request_permits).acquire_owned().await.ok(),
             false => None,
         };
-        // Work that has begun cannot be cancelled, so it holds the claims even if the caller hangs up.
+        // Work that has begun cannot be cancelled, so it holds the claims even if the caller hangs
+        // up.
         let held = (self.claims.clone(), permit);
         let is_abandoned = Arc::clone(&self.is_abandoned);
         let done = tokio::task::spawn_blocking(move || {

@@ -70,7 +70,8 @@ pub async fn track(
         Refusal::new(Code::DeadlineExceeded, message).into_response()
     };
     let mut response = tokio::time::timeout(timeout, next.run(request)).await.unwrap_or_else(late);
-    // This tells a client that it may let a refused request through, so that a rollout blocks nothing.
+    // This tells a client that it may let a refused request through, so that a rollout blocks
+    // nothing.
     if entry.service.scorer().is_ok_and(|scorer| scorer.settings().policy.report_only) {
         response.headers_mut().insert("x-tacit-report-only", HeaderValue::from_static("true"));
     }
@@ -92,7 +93,8 @@ fn request_id(headers: &HeaderMap) -> String {
     sent.map_or_else(|| format!("{:032x}", fastrand::u128(..)), String::from)
 }
 
-/// A caller may shorten the deadline, so that no work is done for an answer that it will not wait for.
+/// A caller may shorten the deadline, so that no work is done for an answer that it will not wait
+/// for.
 fn timeout(headers: &HeaderMap, service: &Service) -> Duration {
     let asked =
         headers.get("x-tacit-deadline-ms").and_then(|value| value.to_str().ok()?.parse().ok());

@@ -40,7 +40,8 @@ impl Admitted {
         let start = Instant::now();
         let _booking = self.book(prepared)?;
         let scored = self.scorer.score(prepared, self.caller.tenant).await;
-        // A failure at this stage is safe to log, unlike one from `prepare`, which may quote the input.
+        // A failure at this stage is safe to log, unlike one from `prepare`, which may quote the
+        // input.
         let mut shadows = scored.inspect_err(|failure| self.log_error(&failure.message))?;
         let assessment = shadows.remove(0);
         metrics.time_phase("backbone", start.elapsed());

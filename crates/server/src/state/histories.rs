@@ -1,4 +1,5 @@
-//! Conversations kept between LiteLLM's two calls: the first has the history, and the second the reply.
+//! Conversations kept between LiteLLM's two calls: the first has the history, and the second the
+//! reply.
 
 use std::time::Duration;
 

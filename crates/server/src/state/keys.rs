@@ -64,7 +64,8 @@ impl Keys {
         self.0.iter().find(|key| key.tenant == tenant).map(|key| key.name.clone())
     }
 
-    /// The tenant of a request's key, or `None` if it has no valid key. Comparison takes constant time.
+    /// The tenant of a request's key, or `None` if it has no valid key. Comparison takes constant
+    /// time.
     pub(crate) fn tenant(&self, headers: &HeaderMap) -> Option<Tenant> {
         if self.is_empty() {
             return Some(Tenant::default());

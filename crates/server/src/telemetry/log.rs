@@ -1,7 +1,7 @@
 //! The log, which is one JSON object a line on standard error.
 //!
-//! This does not use `tracing-appender`'s writer. If its queue is full at shutdown, that writer prints
-//! to standard output, which blocks the exit when both streams go to one stalled pipe.
+//! This does not use `tracing-appender`'s writer. If its queue is full at shutdown, that writer
+//! prints to standard output, which blocks the exit when both streams go to one stalled pipe.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -15,7 +15,8 @@ use strum::EnumString;
 
 const QUEUED_LINES: usize = 4096;
 
-/// How much is logged. Each level includes those before it, and is parsed from its name in lower case.
+/// How much is logged. Each level includes those before it, and is parsed from its name in lower
+/// case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", parse_err_ty = ParseError, parse_err_fn = unknown_level)]

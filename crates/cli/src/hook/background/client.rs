@@ -63,15 +63,16 @@ impl Address {
             match child.as_mut().map(Child::try_wait).transpose()? {
                 Some(None) => {}
                 Some(Some(status)) if !status.success() => bail!(self.exit_message()),
-                // A child that exited cleanly found another process's lock, and that one may be exiting.
+                // A child that exited cleanly found another process's lock, and that one may be
+                // exiting.
                 _ => child = Some(self.start().context("cannot start the background process")?),
             }
             thread::sleep(POLL);
         }
     }
 
-    /// Runs this command again with `--background`. The child inherits no pipes, since a host waits for
-    /// whatever holds its hook's pipes.
+    /// Runs this command again with `--background`. The child inherits no pipes, since a host waits
+    /// for whatever holds its hook's pipes.
     fn start(&self) -> io::Result<Child> {
         let log = private::open(&self.file("log"))?;
         let mut command = Command::new(env::current_exe()?);

@@ -18,7 +18,8 @@ use crate::checking::{CallDecision, CheckError, Checker};
 use crate::hook::payload::Event;
 use crate::system::private;
 
-/// A process that can check nothing stays just long enough to say why, so that a later call tries again.
+/// A process that can check nothing stays just long enough to say why, so that a later call tries
+/// again.
 const IDLE_WHEN_BROKEN: Duration = Duration::from_millis(500);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 

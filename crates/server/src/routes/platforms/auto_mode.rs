@@ -28,7 +28,8 @@ pub fn trajectory(input: &Json) -> Result<Json, InputError> {
     let first_role = messages.first().and_then(|first| first.get("role")?.as_str());
     let is_cut = matches!(first_role, Some("assistant" | "tool"));
 
-    // The call is in the last message too, unless something has changed it since the model wrote it.
+    // The call is in the last message too, unless something has changed it since the model wrote
+    // it.
     let is_this_call = |listed: &Json| {
         let function = function_of(listed);
         let written = function

@@ -30,7 +30,8 @@ enum Action {
     Blocked,
 }
 
-/// LiteLLM can be set to fail open on a 503. So overload is a 503 here, and unreadable input never is.
+/// LiteLLM can be set to fail open on a 503. So overload is a 503 here, and unreadable input never
+/// is.
 pub async fn guard(
     State(service): State<Arc<Service>>,
     Extension(arrival): Extension<Arrival>,
