@@ -70,7 +70,9 @@ impl CheckerFlags {
             self.probe.as_ref().and_then(|probe| version(&Path::new(probe).join(Bundle::MANIFEST))),
             self.model.as_ref().and_then(|model| version(Path::new(model))),
         ];
-        (files, &self.probe, &self.model, &self.service, &self.log, self.settings())
+        // The flags stand in for `Settings`, which holds a function whose address differs in each
+        // process.
+        (files, &self.probe, &self.model, &self.service, &self.log, &self.gate, &self.run)
     }
 
     fn settings(&self) -> Settings {

@@ -11,7 +11,7 @@ use crate::output::remedies::with_flags;
 
 pub const DEFAULT_MODEL: &str = "smollm2-135m";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Backbone")]
 pub struct RunFlags {
     /// A PEFT LoRA adapter to merge into it: a folder or a hub id. A probe knows its own

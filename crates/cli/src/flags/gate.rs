@@ -29,7 +29,7 @@ impl PolicyFlags {
 }
 
 /// What a gate does with the results that the score does not decide.
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Gate")]
 pub struct GateFlags {
     /// Give the verdict unsafe to a step with a finding; its score does not change
