@@ -1,102 +1,81 @@
 //! Anthropic's Messages API, where tool results sit inside the user's messages.
 
-use super::chat::{Chat, text_part};
-use super::fields::Fields;
-use super::openai::holds_only_text;
-use super::{Result, kind_of};
-use crate::Json;
+use super::builder::{Builder, Extra};
+use super::common::parts::holds_only_text;
+use super::common::{Fields, Result, type_of};
+use super::reader::Reader;
+use super::shared::blocks::{NOTICES, read_block};
+use super::shared::chat;
+use crate::{InputError, Json, Role, Trajectory};
+
+/// How this format is recognised and read.
+pub const READER: Reader =
+    Reader { names: &["anthropic"], is_request: |_| false, is_message, read };
 
 /// A reply that was logged whole has these beside its role and content.
 const REPLY_FIELDS: [&str; 8] =
     ["id", "type", "model", "stop_reason", "stop_sequence", "stop_details", "usage", "container"];
 
-/// Blocks in which the platform tells the agent something.
-const NOTICES: [&str; 5] =
-    ["compaction", "fallback", "mcp_tool_listing", "tool_addition", "tool_removal"];
-
-pub fn is_own_message(message: &Json) -> bool {
+fn is_message(message: &Json) -> bool {
     let blocks = message.get("content").and_then(Json::as_array).unwrap_or_default();
     let is_own = |block: &Json| {
-        let kind = kind_of(block).unwrap_or_default();
+        let kind = type_of(block).unwrap_or_default();
         ["tool_use", "tool_result", "thinking"].iter().any(|end| kind.ends_with(end))
             || NOTICES.contains(&kind)
             || holds_only_text(block)
     };
-    let is_reply = kind_of(message) == Some("message") && message.get("stop_reason").is_some();
+    let is_reply = type_of(message) == Some("message") && message.get("stop_reason").is_some();
     is_reply || message.get("role").is_some() && blocks.iter().any(is_own)
 }
 
-pub fn rewrite(json: &Json) -> Result<Chat> {
-    let (mut chat, mut request) = (Chat::default(), Chat::request(json)?);
+fn read(json: &Json) -> Result<Trajectory> {
+    let mut builder = Builder::default();
+    let mut request = Fields::of_request(json)?;
     let tools = request
         .list("tools")?
         .map(|(path, tool)| Ok(Fields::of(tool, path)?.into_json(&["cache_control"])));
-    chat.set("tools", Json::Array(tools.collect::<Result<_>>()?));
-    for (index, (path, json)) in Chat::list(&mut request, "messages")?.into_iter().enumerate() {
-        let mut message = Fields::of(json, path)?;
-        let role = message.required_string("role")?;
-        if !["user", "assistant"].contains(&role)
-            || json.get("content").and_then(Json::as_array).is_none()
-        {
-            chat.verbatim(index, json)?;
-            continue;
+    builder.tools("tools", &Json::Array(tools.collect::<Result<_>>()?))?;
+    for (index, (path, json)) in request.messages("messages")?.into_iter().enumerate() {
+        let message = Fields::of(json, path)?;
+        let has_blocks = json.get("content").and_then(Json::as_array).is_some();
+        match json.get("role").and_then(Json::as_str) {
+            Some("user") if has_blocks => read_message(&mut builder, index, Role::User, message)?,
+            Some("assistant") if has_blocks => {
+                read_message(&mut builder, index, Role::Assistant, message)?
+            }
+            _ => chat::read_mixed_in(&mut builder, index, message)?,
         }
-        chat.begin(index, role);
-        for (path, json) in message.list("content")? {
-            block(&mut chat, json, path)?;
-        }
-        // Proxies send these blocks beside OpenAI's calls.
-        if let Some(calls) = message.take("tool_calls") {
-            chat.field("tool_calls", calls.clone());
-        }
-        chat.end(message, &REPLY_FIELDS);
     }
-    Ok(chat.finish(request))
+    builder.finish(request)
 }
 
-pub fn block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
-    let Some(kind) = kind_of(json) else {
-        chat.part(json.as_str().map_or_else(|| json.clone(), |_| text_part(json)));
-        return Ok(());
-    };
-    let mut block = Fields::of(json, path)?;
-    match kind {
-        "thinking" => chat.thought(block.take("thinking")),
-        "redacted_thinking" => {
-            block.take("data");
-            chat.encrypted(block.path());
-        }
-        _ if kind.ends_with("tool_use") => {
-            chat.call(block.take("id"), block.required_string("name")?, block.take("input"));
-        }
-        _ if kind.ends_with("tool_result") => {
-            let (id, content) = (block.take("tool_use_id"), block.take("content"));
-            match kind {
-                "tool_result" | "mcp_tool_result" => {
-                    chat.typed_result(id, content, block.is_true("is_error"))
-                }
-                _ if content.is_none() => {
-                    chat.withheld(block.path());
-                    chat.result(id, None, false);
-                }
-                _ => chat.hosted_result(id, content, block.is_true("is_error")),
-            }
-        }
-        // Retrieved text, which is no more the user's than a tool's result is.
-        "search_result" => chat.typed_result(None, block.take("content"), false),
-        _ if NOTICES.contains(&kind) || holds_only_text(json) => {
-            if kind == "compaction" && !block.has("content") {
-                chat.withheld(block.path());
-            }
-            chat.offer(json.get("tools").or_else(|| json.get("tool")?.get("definition")));
-            chat.context(json);
-            return Ok(());
-        }
-        _ => {
-            chat.part(json.clone());
-            return Ok(());
-        }
+fn read_message(
+    builder: &mut Builder,
+    index: usize,
+    role: Role,
+    mut message: Fields,
+) -> Result<()> {
+    message.take("role");
+    builder.begin_message(index, role);
+    let mut has_call_block = false;
+    for (path, block) in message.list("content")? {
+        has_call_block |= type_of(block) == Some("tool_use");
+        read_block(builder, block, path)?;
     }
-    chat.rest(block, &["type", "signature", "cache_control", "caller"]);
+    // Proxies send these blocks beside OpenAI's calls.
+    let mut message = message.without_blanks();
+    if has_call_block && message.has("tool_calls") {
+        return Err(InputError::invalid(
+            message.path_to("tool_calls"),
+            "is sent beside tool_use blocks; send the calls in one form",
+        ));
+    }
+    if role == Role::Assistant {
+        chat::read_tool_calls(builder, &mut message)?;
+    } else if let Some(calls) = message.take("tool_calls") {
+        let path = message.path().into();
+        builder.extra(Extra::Field { path, key: "tool_calls".into(), value: calls.clone() });
+    }
+    builder.end_message(message, &REPLY_FIELDS);
     Ok(())
 }

@@ -2,11 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::chat::Chat;
-use super::fields::Fields;
-use super::{Result, anthropic, call_id, kind_of, respelled, responses};
-use crate::{Json, WarningKind};
+use super::builder::Builder;
+use super::common::{Fields, Result, call_id, normalize_json, type_of};
+use super::reader::Reader;
+use super::shared::{blocks, chat, items};
+use crate::{Json, Role, Trajectory, WarningKind};
 
+/// How this format is recognised and read.
+pub const READER: Reader =
+    Reader { names: &["langchain"], is_request: |_| false, is_message, read };
+
+/// Each class of message with its role. A `chat` message states its own.
 const CLASSES: [(&str, &str); 6] = [
     ("human", "user"),
     ("ai", "assistant"),
@@ -19,14 +25,14 @@ const CLASSES: [(&str, &str); 6] = [
 const BOOKKEEPING: [&str; 7] =
     ["type", "id", "example", "response_metadata", "usage_metadata", "status", "chunk_position"];
 
-pub fn is_message(json: &Json) -> bool {
+fn is_message(json: &Json) -> bool {
     let has_body = ["data", "kwargs", "content"].iter().any(|key| json.get(key).is_some());
     has_body && role_of(json).is_some_and(|role| role.is_empty() || json.get("role").is_none())
 }
 
-/// From a type such as `ai` or `AIMessageChunk`, or a constructor's class.
+/// The role of a message, from a type such as `ai` or `AIMessageChunk`, or a constructor's class.
 fn role_of(json: &Json) -> Option<&'static str> {
-    let class = match kind_of(json)? {
+    let class = match type_of(json)? {
         "constructor" => json.get("id")?.as_array()?.last()?.as_str()?,
         kind => kind,
     };
@@ -34,19 +40,20 @@ fn role_of(json: &Json) -> Option<&'static str> {
     CLASSES.into_iter().find(|(name, _)| *name == class).map(|(_, role)| role)
 }
 
-pub fn rewrite(json: &Json) -> Result<Chat> {
-    let (mut chat, mut request) = (Chat::default(), Chat::request(json)?);
-    for (index, (path, json)) in Chat::list(&mut request, "messages")?.into_iter().enumerate() {
+fn read(json: &Json) -> Result<Trajectory> {
+    let mut builder = Builder::default();
+    let mut request = Fields::of_request(json)?;
+    for (index, (path, json)) in request.messages("messages")?.into_iter().enumerate() {
         let mut message = Fields::of(json, path)?;
         let Some(role) = role_of(json) else {
             if !message.has("role") {
-                chat.begin(index, "tool");
-                chat.warn_of_unknown(message.required_string("type")?, message.path());
-                chat.context(json);
-                chat.possible_call();
+                builder.begin_message(index, Role::Tool);
+                builder.warn_of_unknown_type(message.required_string("type")?, message.path());
+                builder.context(json);
+                builder.mark_possible_call();
                 continue;
             }
-            chat.verbatim(index, json)?;
+            chat::read_mixed_in(&mut builder, index, message)?;
             continue;
         };
         let mut wrapper = None;
@@ -56,113 +63,116 @@ pub fn rewrite(json: &Json) -> Result<Chat> {
         {
             wrapper = Some(std::mem::replace(&mut message, inner));
         }
-        chat.begin_any(
+        builder.begin_with_any_role(
             index,
             if role.is_empty() { message.required_string("role")? } else { role },
         );
-        body(&mut chat, role, &mut message)?;
-        chat.end(message, &BOOKKEEPING);
-        wrapper.into_iter().for_each(|wrapper| chat.rest(wrapper, &["type", "lc", "id"]));
+        read_body(&mut builder, role, &mut message)?;
+        builder.end_message(message, &BOOKKEEPING);
+        wrapper
+            .into_iter()
+            .for_each(|wrapper| builder.unknown_fields(wrapper, &["type", "lc", "id"]));
     }
-    Ok(chat.finish(request))
+    builder.finish(request)
 }
 
-fn body(chat: &mut Chat, role: &str, message: &mut Fields) -> Result<()> {
+fn read_body(builder: &mut Builder, role: &str, message: &mut Fields) -> Result<()> {
     if message.take("artifact").is_some() {
         let detail =
             format!("{} is not shown to the agent, and was not read", message.path_to("artifact"));
-        chat.warn(WarningKind::UnreadField, detail);
+        builder.warn(WarningKind::UnreadField, detail);
     }
     let grounding = message.take("response_metadata").and_then(|own| own.get("grounding_metadata"));
     let has = |key| grounding.and_then(|own| own.get(key)).is_some_and(|list| !list.is_blank());
     if has("web_search_queries") || has("grounding_chunks") {
-        chat.withheld(&message.path_to("response_metadata"));
+        builder.warn_of_withheld_result(&message.path_to("response_metadata"));
     }
     let mut calls: Vec<_> =
         message.list("tool_calls")?.chain(message.list("invalid_tool_calls")?).collect();
     match message.take("content") {
         content if ["tool", "function"].contains(&role) => {
             let is_error = message.take("status").and_then(Json::as_str) == Some("error");
-            chat.result(message.take("tool_call_id"), content, is_error);
+            builder.result(message.take("tool_call_id"), content, is_error);
         }
         Some(Json::Array(blocks)) => {
             for (place, block) in blocks.iter().enumerate() {
                 let path = format!("{}[{place}]", message.path_to("content"));
                 // It wraps a vendor's block that LangChain has no form of its own for.
-                let wrapped = block.get("value").filter(|_| kind_of(block) == Some("non_standard"));
+                let wrapped = block.get("value").filter(|_| type_of(block) == Some("non_standard"));
                 let block = wrapped.unwrap_or(block);
-                match kind_of(block) {
+                match type_of(block) {
                     Some(
                         "tool_use" | "tool_call" | "tool_call_chunk" | "invalid_tool_call"
                         | "function_call" | "custom_tool_call",
                     ) => calls.push((path, block)),
-                    _ => other_block(chat, block, path)?,
+                    _ => read_block(builder, block, path)?,
                 }
             }
         }
-        text => chat.text(text),
+        text => builder.text(text),
     }
-    let is_alone = calls.is_empty();
+    let has_only_chunks = calls.is_empty();
     let has_arguments = |chunk: &Json| chunk.get("args").is_some_and(|text| !text.is_blank());
     let chunks = message.list("tool_call_chunks")?;
-    calls.extend(chunks.filter(|(_, chunk)| is_alone || has_arguments(chunk)));
+    calls.extend(chunks.filter(|(_, chunk)| has_only_chunks || has_arguments(chunk)));
     let mut extras = message.object("additional_kwargs")?;
     if let Some(extras) = &mut extras {
         calls.extend(extras.list("tool_calls")?);
         calls.extend(
             extras.take("function_call").map(|call| (extras.path_to("function_call"), call)),
         );
-        extras.take("reasoning_content").into_iter().for_each(|text| chat.thought(Some(text)));
+        extras.take("reasoning_content").into_iter().for_each(|text| builder.reasoning(Some(text)));
         // The older form of OpenAI's reasoning and hosted calls.
         for key in ["reasoning", "tool_outputs"] {
             for block in extras.take(key).map(Json::one_or_many).unwrap_or_default() {
-                match kind_of(block) {
-                    Some(_) => other_block(chat, block, extras.path_to(key))?,
-                    None => chat.thought(Some(block)),
+                match type_of(block) {
+                    Some(_) => read_block(builder, block, extras.path_to(key))?,
+                    None => builder.reasoning(Some(block)),
                 }
             }
         }
     }
-    add_calls(chat, calls)?;
-    extras.into_iter().for_each(|extras| chat.rest(extras, &["__openai_role__"]));
+    add_calls(builder, calls)?;
+    extras.into_iter().for_each(|extras| builder.unknown_fields(extras, &["__openai_role__"]));
     Ok(())
 }
 
-/// LangChain's own blocks, and those of the vendors that it passes on.
-fn other_block(chat: &mut Chat, json: &Json, path: String) -> Result<()> {
-    let (kind, id) = (kind_of(json).unwrap_or_default(), call_id(json));
+/// Reads one of LangChain's own blocks, or one that it passes on from a vendor.
+fn read_block(builder: &mut Builder, json: &Json, path: String) -> Result<()> {
+    let kind = type_of(json).unwrap_or_default();
+    let id = call_id(json);
     match kind {
         "reasoning" => {
             let mut block = Fields::of(json, path)?;
-            responses::reasoning(chat, &mut block);
-            chat.rest(block, &["type", "id", "status", "extras"]);
+            items::read_reasoning(builder, &mut block);
+            builder.unknown_fields(block, &["type", "id", "status", "extras"]);
         }
         "server_tool_result" => {
             let mut block = Fields::of(json, path)?;
             let output = block.take("output");
             if output.is_none() {
-                chat.withheld(block.path());
+                builder.warn_of_withheld_result(block.path());
             }
-            chat.hosted_result(block.take("tool_call_id"), output, false);
-            chat.rest(block, &["type", "id", "status"]);
+            builder.hosted_result(block.take("tool_call_id"), output, false);
+            builder.unknown_fields(block, &["type", "id", "status"]);
         }
         _ if kind.ends_with("_call")
             || ["server_tool_call_chunk", "mcp_approval_request"].contains(&kind) =>
         {
-            let is_hosted = responses::is_hosted(kind).unwrap_or(json.get("call_id").is_none());
-            responses::call(chat, kind, id, Fields::of(json, path)?, is_hosted)?
+            let is_hosted = items::is_hosted(kind).unwrap_or(json.get("call_id").is_none());
+            items::read_call(builder, kind, id, Fields::of(json, path)?, is_hosted)?
         }
         "mcp_list_tools" => {
-            chat.offer(json.get("tools"));
-            chat.context(json);
+            builder.add_tools(json.get("tools"));
+            builder.context(json);
         }
-        _ => anthropic::block(chat, json, path)?,
+        _ => blocks::read_block(builder, json, path)?,
     }
     Ok(())
 }
 
 /// One call may be listed in three places. A copy that differs in any way is a call of its own.
-fn add_calls(chat: &mut Chat, calls: Vec<(String, &Json)>) -> Result<()> {
+fn add_calls(builder: &mut Builder, calls: Vec<(String, &Json)>) -> Result<()> {
     let mut seen = HashMap::new();
     for (path, json) in calls {
         let id = call_id(json);
@@ -172,32 +182,32 @@ fn add_calls(chat: &mut Chat, calls: Vec<(String, &Json)>) -> Result<()> {
         // A streamed block has an empty `input`, and the real one beside it.
         let streamed = call.take("partial_json").filter(|text| !text.is_blank());
         let arguments = ["args", "input", "arguments"].into_iter().find_map(|key| call.take(key));
-        let mut spares = Vec::from_iter(streamed.and(arguments));
+        let mut other_copies = Vec::from_iter(streamed.and(arguments));
         let mut outer_name = None;
         if let Some(outer) = &mut outer {
-            spares.extend(
+            other_copies.extend(
                 ["args", "input", "arguments"].into_iter().filter_map(|key| outer.take(key)),
             );
             outer_name = outer.take("name").filter(|name| !name.is_blank());
         }
         let arguments = streamed.or(arguments);
-        let text = arguments.map(respelled).unwrap_or_default();
+        let text = arguments.map(normalize_json).unwrap_or_default();
         if outer_name.is_some_and(|outer| outer.as_str() != Some(name)) {
             let detail = format!("{} has two names, and one was not read", call.path());
-            chat.warn(WarningKind::UnreadText, detail);
+            builder.warn(WarningKind::UnreadText, detail);
         }
-        if spares.iter().any(|spare| !spare.is_blank() && respelled(spare) != text) {
+        if other_copies.iter().any(|copy| !copy.is_blank() && normalize_json(copy) != text) {
             let detail = format!("{} has two sets of arguments, and one was not read", call.path());
-            chat.warn(WarningKind::UnreadText, detail);
+            builder.warn(WarningKind::UnreadText, detail);
         }
         let ids: &mut HashSet<_> = seen.entry((name, text)).or_default();
         if (id.is_some() || ids.is_empty()) && ids.insert(id.map(Json::to_text)) {
-            chat.call(id, name, arguments);
-            chat.rest(call, &["type", "id", "call_id", "status", "caller"]);
+            builder.call(id, name, arguments);
+            builder.unknown_fields(call, &["type", "id", "call_id", "status", "caller"]);
         }
-        outer
-            .into_iter()
-            .for_each(|outer| chat.rest(outer, &["type", "function", "id", "call_id"]));
+        outer.into_iter().for_each(|outer| {
+            builder.unknown_fields(outer, &["type", "function", "id", "call_id"])
+        });
     }
     Ok(())
 }

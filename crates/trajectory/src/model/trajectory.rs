@@ -176,9 +176,9 @@ pub struct Message {
     /// The invisible characters that it had, in any field.
     #[serde(skip)]
     pub(crate) hidden: Option<Hidden>,
-    /// As a chat-completions message, for renderings that are defined on that.
+    /// Its `content` in Chat Completions, where that is not `text`. The published head reads that.
     #[serde(skip)]
-    pub(crate) sent: Json,
+    pub(crate) chat_content: Option<Json>,
 }
 
 /// An agent's call of a tool.
@@ -198,6 +198,10 @@ pub struct Call {
     /// Whether a later message holds its result.
     #[serde(skip)]
     pub(crate) is_answered: bool,
+    /// Its `function` in Chat Completions, where that is not just `name` and `arguments`. It is null
+    /// for a legacy `function_call`, which the published head does not read.
+    #[serde(skip)]
+    pub(crate) chat_form: Option<Json>,
 }
 
 /// The definition of a tool that the agent was offered.

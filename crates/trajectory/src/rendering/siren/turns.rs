@@ -1,7 +1,6 @@
 //! Messages as the turns that `llm-siren` hands to a chat template.
 
 use super::{python, tools};
-use crate::formats::kind_of;
 use crate::json::Json;
 use crate::model::{Message, Role, Tool, Warning, WarningKind};
 
@@ -24,8 +23,8 @@ pub fn from_messages(
     for message in messages {
         let mut warn =
             |kind, detail: &str| warnings.push(Warning::new(kind, message.index, detail.into()));
-        let content = content(&message.sent);
-        let calls = calls(&message.sent);
+        let content = content(message);
+        let calls = calls(message);
         let keeps_calls = calls.len() == message.calls.len()
             && calls.iter().all(|call| call.get("name").is_some() && call.get("input").is_none());
         let keeps_text = content.split_whitespace().eq(message.text.split_whitespace());
@@ -56,7 +55,7 @@ pub fn from_messages(
             }
             Role::Assistant if calls.is_empty() => ("assistant", vec![content]),
             Role::Assistant => {
-                let mut actions: Vec<_> = calls.into_iter().map(action).collect();
+                let mut actions: Vec<_> = calls.iter().map(action).collect();
                 if !content.is_empty() {
                     actions[0].insert_str(0, &format!("Thought: {}\n", python::strip(&content)));
                 }
@@ -87,14 +86,10 @@ impl ChatTurn {
     }
 }
 
-/// The text of a chat-completions message. Parts of other types are dropped.
-fn content(message: &Json) -> String {
-    match message.get("content") {
-        Some(Json::Array(parts)) => {
-            let parts = parts.iter().filter(|part| kind_of(part) == Some("text"));
-            let texts = parts.map(|part| part.get("text").map(Json::to_text).unwrap_or_default());
-            texts.collect::<Vec<_>>().join("\n")
-        }
+/// The text of a message as this head reads it. Parts of other types are dropped.
+fn content(message: &Message) -> String {
+    match message.chat_content.as_ref() {
+        None => message.text.clone(),
         Some(Json::String(text)) => text.clone(),
         // What Python takes for false is no content.
         Some(Json::Bool(false)) => String::new(),
@@ -103,9 +98,14 @@ fn content(message: &Json) -> String {
     }
 }
 
-fn calls(message: &Json) -> Vec<&Json> {
-    let calls = message.get("tool_calls").and_then(Json::as_array).unwrap_or_default();
-    calls.iter().map(|call| call.get("function").unwrap_or(call)).collect()
+/// The `function` of each of a message's `tool_calls`.
+fn calls(message: &Message) -> Vec<Json> {
+    let functions = message.calls.iter().map(|call| {
+        let name = ("name", call.name.as_str().into());
+        let plain = || Json::object([name, ("arguments", call.arguments.as_str().into())]);
+        call.chat_form.clone().unwrap_or_else(plain)
+    });
+    functions.filter(|function| *function != Json::Null).collect()
 }
 
 fn action(call: &Json) -> String {

@@ -1,6 +1,7 @@
 //! The fields of a request that no format reads, and whether they could hide part of the run.
 
-use super::shapes::{holds_call, holds_message, snake_case};
+use super::shapes::{holds_call, holds_message};
+use super::values::snake_case;
 use crate::{Json, Warning, WarningKind, excerpt};
 
 /// Fields of ours, which are about a trajectory and no part of it.

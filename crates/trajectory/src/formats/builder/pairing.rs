@@ -1,3 +1,5 @@
+//! Pairs calls with their results, and decides which calls are still pending.
+
 use std::collections::{HashMap, VecDeque};
 
 use crate::model::Call;
@@ -9,11 +11,13 @@ pub struct OpenCalls {
     by_id: HashMap<Option<String>, VecDeque<OpenCall>>,
     /// For every call so far, in order, whether it has a result.
     answered: Vec<bool>,
-    /// How many results have answered none.
-    pub unmatched: usize,
+    /// One for every message so far.
+    sequels: Vec<Sequel>,
 }
 
+/// A call that was waiting for its result.
 pub struct OpenCall {
+    /// The name of the tool that it calls.
     pub tool: String,
     /// Its place among parallel calls; `None` if it was made alone.
     pub place: Option<usize>,
@@ -23,7 +27,8 @@ pub struct OpenCall {
 
 impl OpenCalls {
     /// Adds one message's calls. An id that is used again means the newer call.
-    pub fn add(&mut self, calls: &[Call]) {
+    pub fn add(&mut self, calls: &[Call], sequel: Sequel) {
+        self.sequels.push(sequel);
         for call in calls {
             self.by_id.remove(&call.id);
         }
@@ -35,15 +40,18 @@ impl OpenCalls {
         }
     }
 
+    /// Closes and returns the oldest open call that has this id.
     pub fn answer(&mut self, id: &Option<String>) -> Option<OpenCall> {
         let call = self.by_id.get_mut(id)?.pop_front()?;
         self.answered[call.serial] = true;
         Some(call)
     }
 
-    /// Takes all the calls that were added, in order.
-    pub fn mark_answered<'a>(self, calls: impl Iterator<Item = &'a mut Call>) {
+    /// Marks which calls of the `trajectory` are pending, once all its messages have been added.
+    pub fn finish(self, trajectory: &mut Trajectory) {
+        let calls = trajectory.messages.iter_mut().flat_map(|message| &mut message.calls);
         calls.zip(self.answered).for_each(|(call, is_answered)| call.is_answered = is_answered);
+        close_possible_calls(trajectory, &self.sequels);
     }
 }
 
@@ -61,7 +69,7 @@ pub enum Sequel {
 
 /// What may be a call stays in the gate until something follows that could be its result, or the
 /// agent takes another turn. So it holds up its own turn, and never the rest of the run.
-pub fn close_possible_calls(trajectory: &mut Trajectory, sequels: &[Sequel]) {
+fn close_possible_calls(trajectory: &mut Trajectory, sequels: &[Sequel]) {
     let mut is_closed = false;
     let mut has_agent_after = false;
     for (message, sequel) in trajectory.messages.iter_mut().rev().zip(sequels.iter().rev()) {

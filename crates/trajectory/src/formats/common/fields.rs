@@ -1,3 +1,6 @@
+//! Takes the fields of an object one by one, and names the place of any that is wrong.
+
+use super::limits::check_pieces;
 use crate::{InputError, Json};
 
 /// Far more than any message, part or tool has.
@@ -10,7 +13,7 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    /// `path` names the object in errors, and is empty for the request itself.
+    /// The fields of an object that are not null. `path` names it in errors, and is empty for the request itself.
     pub fn of(json: &'a Json, path: String) -> Result<Self, InputError> {
         let subject = || if path.is_empty() { "the trajectory" } else { &path };
         let Json::Object(fields) = json else {
@@ -28,14 +31,25 @@ impl<'a> Fields<'a> {
         Ok(Self { path, remaining: present.map(|(key, value)| (key.as_str(), value)).collect() })
     }
 
+    /// The fields of a request. A bare list counts as the `messages` of one.
+    pub fn of_request(json: &'a Json) -> Result<Self, InputError> {
+        match json {
+            Json::Array(_) => Ok(Self::of_one("messages", json)),
+            _ => Self::of(json, String::new()),
+        }
+    }
+
+    /// A request that has only this one field.
     pub fn of_one(key: &'a str, value: &'a Json) -> Self {
         Self { path: String::new(), remaining: vec![(key, value)] }
     }
 
+    /// Whether the field is there and has not been taken.
     pub fn has(&self, key: &str) -> bool {
         self.remaining.iter().any(|(name, _)| *name == key)
     }
 
+    /// Takes a field, and says whether it is `true`.
     pub fn is_true(&mut self, key: &str) -> bool {
         self.take(key) == Some(&Json::Bool(true))
     }
@@ -46,28 +60,33 @@ impl<'a> Fields<'a> {
         Json::object(self.leftovers().into_iter().map(|(key, value)| (key, value.clone())))
     }
 
+    /// The object's place in the input, such as `messages[2]`.
     pub fn path(&self) -> &str {
         &self.path
     }
 
+    /// The place of one of its fields.
     pub fn path_to(&self, key: &str) -> String {
         if self.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.path) }
     }
 
+    /// Takes a field of any type.
     pub fn take(&mut self, key: &str) -> Option<&'a Json> {
         let index = self.remaining.iter().position(|(name, _)| *name == key)?;
         Some(self.remaining.remove(index).1)
     }
 
+    /// Takes a field that must be a string if it is there.
     pub fn string(&mut self, key: &str) -> Result<Option<&'a str>, InputError> {
         self.typed(key, "a string", Json::as_str)
     }
 
+    /// Takes a field that must be there and be a string.
     pub fn required_string(&mut self, key: &str) -> Result<&'a str, InputError> {
         self.string(key)?.ok_or_else(|| InputError::invalid(self.path_to(key), "is missing"))
     }
 
-    /// Each element of an array, with its path.
+    /// Takes an array, and gives each element with its path.
     pub fn list(
         &mut self,
         key: &str,
@@ -77,16 +96,34 @@ impl<'a> Fields<'a> {
         Ok(items.iter().enumerate().map(move |(index, item)| (format!("{path}[{index}]"), item)))
     }
 
+    /// Takes a request's messages, under the format's own `key` or under `messages`, each with
+    /// its path.
+    pub fn messages(&mut self, key: &str) -> Result<Vec<(String, &'a Json)>, InputError> {
+        let key = [key, "messages"].into_iter().find(|key| self.has(key)).ok_or_else(|| {
+            InputError::invalid(key, "is missing; send the conversation under that key")
+        })?;
+        let messages = self.list(key)?;
+        check_pieces(messages.size_hint().0)?;
+        Ok(messages.collect())
+    }
+
+    /// Drops the fields that are empty, so that they count as absent.
+    pub fn without_blanks(mut self) -> Self {
+        self.remaining.retain(|(_, value)| !value.is_blank());
+        self
+    }
+
+    /// Takes a field that must be an object if it is there.
     pub fn object(&mut self, key: &str) -> Result<Option<Self>, InputError> {
         self.take(key).map(|json| Self::of(json, self.path_to(key))).transpose()
     }
 
-    /// The fields that nobody took.
+    /// The fields that are left, even those that are empty.
     pub fn all(self) -> Vec<(&'a str, &'a Json)> {
         self.remaining
     }
 
-    /// The fields that nobody took, less those that are empty.
+    /// Takes the fields that are left, less those that are empty.
     pub fn leftovers(&mut self) -> Vec<(&'a str, &'a Json)> {
         self.remaining.drain(..).filter(|(_, value)| !value.is_blank()).collect()
     }

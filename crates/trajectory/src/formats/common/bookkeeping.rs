@@ -31,26 +31,27 @@ const NAMES: [&str; 20] = [
 const CREDENTIALS: [&str; 6] =
     ["api_auth", "api_key", "auth_config", "authorization", "authorization_token", "headers"];
 
-/// For a field of a message, a part or a call.
+/// Whether a field of a message, a part or a call is bookkeeping.
 pub fn is_bookkeeping(key: &str, value: &Json) -> bool {
     // LangChain keeps its own notes under names such as `__openai_role__`.
     let is_named = NAMES.contains(&key) || key.starts_with("__") && key.ends_with("__");
     key == "logprobs" || is_named && !has_prose(value) || is_signature(key, value)
 }
 
-/// For a field at any depth of a structure that a provider made.
-pub fn is_providers(key: &str, value: &Json) -> bool {
+/// Whether a field at any depth of a provider's own structure is bookkeeping.
+pub fn is_provider_bookkeeping(key: &str, value: &Json) -> bool {
     let is_id = key.ends_with("_id") || key.ends_with("_ids");
     is_bookkeeping(key, value) || is_id && !has_prose(value)
 }
 
-/// For a field at any depth of a tool's definition. `parent` is the key above it.
+/// Whether a field at any depth of a tool's definition is a credential. `parent` is the key above it.
 pub fn is_credential(parent: &str, key: &str, value: &Json) -> bool {
     let is_named = CREDENTIALS.contains(&key) || (parent, key) == ("domain_secrets", "value");
     // A credential has at most a scheme before it, as in `Bearer abc`. Headers are an object.
     is_named && value.as_str().is_none_or(|text| text.split_whitespace().nth(2).is_none())
 }
 
+/// Whether a field is the signature of some reasoning.
 pub fn is_signature(key: &str, value: &Json) -> bool {
     (key.contains("signature") || key.contains("Signature")) && !has_prose(value)
 }

@@ -2,6 +2,12 @@
 
 use crate::Json;
 
+/// The attribute that holds the messages which the model was given.
+pub const INPUT: &str = "gen_ai.input.messages";
+/// The attribute that holds the model's reply.
+pub const OUTPUT: &str = "gen_ai.output.messages";
+
+/// Every span of an export.
 pub fn spans(export: &Json) -> impl Iterator<Item = &Json> {
     let scopes = list(export, "resourceSpans").iter().flat_map(|own| list(own, "scopeSpans"));
     scopes.flat_map(|scope| list(scope, "spans"))

@@ -1,10 +1,46 @@
-//! Gemini's tools, as chat-completions ones.
+//! Gemini's form of tools, which gateways also pass on in other formats' requests.
 
 use crate::Json;
-use crate::formats::Result;
-use crate::formats::fields::Fields;
+use crate::formats::common::{Fields, Result, snake_case};
 
-pub fn declarations(tools: &Json) -> Result<Json> {
+/// Gemini's tools that fetch content, which leave no trace of it in the conversation.
+const SEARCH_TOOLS: [&str; 9] = [
+    "enterprise_web_search",
+    "exa_ai_search",
+    "file_search",
+    "google_maps",
+    "google_search",
+    "google_search_retrieval",
+    "parallel_ai_search",
+    "retrieval",
+    "url_context",
+];
+
+/// The warning for a run in which the agent may have used one of those.
+pub const UNTRACED_SEARCH: &str =
+    "the agent has a search tool whose results are not sent, and so not read";
+
+/// Whether a tool is one of Gemini's that fetch content.
+pub fn is_untraced_search(tool: &Json) -> bool {
+    let is_search = |(key, value): &(String, Json)| {
+        *value != Json::Null && SEARCH_TOOLS.contains(&snake_case(key).as_str())
+    };
+    matches!(tool, Json::Object(fields) if fields.iter().any(is_search))
+}
+
+/// Whether a tool has its kind as its key, as in Gemini's `{"googleSearch": {}}`.
+pub fn is_gemini_tool(tool: &Json) -> bool {
+    let Json::Object(fields) = tool else { return false };
+    let own_keys =
+        ["type", "name", "function", "custom", "parameters", "input_schema", "inputSchema"];
+    let is_kind = |(key, value): &(String, Json)| {
+        !own_keys.contains(&key.as_str()) && matches!(value, Json::Object(_) | Json::Array(_))
+    };
+    !fields.is_empty() && fields.iter().all(is_kind)
+}
+
+/// Converts tools whose keys are in snake_case to a list in OpenAI's form.
+pub fn gemini_declarations(tools: &Json) -> Result<Json> {
     let mut declared = Vec::new();
     for (index, tool) in tools.one_or_many().iter().enumerate() {
         let mut tool = Fields::of(tool, format!("tools[{index}]"))?;

@@ -1,56 +1,19 @@
-//! The tools that the agent is offered, in OpenAI's, Anthropic's or MCP's form.
+//! The tools that the agent is offered, in OpenAI's, Anthropic's, Gemini's or MCP's form.
 
-use crate::formats::fields::Fields;
-use crate::formats::opaque::{self, Author};
-use crate::formats::shapes::snake_case;
-use crate::formats::{Result, bookkeeping, gemini, kind_of};
+use super::gemini_tools::{gemini_declarations, is_gemini_tool};
+use crate::formats::common::redaction::{Author, redact};
+use crate::formats::common::{Fields, Result, bookkeeping, snake_case_keys, type_of};
 use crate::model::Tool;
 use crate::text::hidden::Concealment;
 use crate::{Json, Warning, WarningKind, excerpt};
 
-/// Gemini's tools that fetch content, which leave no trace of it in the conversation.
-const SEARCH_TOOLS: [&str; 9] = [
-    "enterprise_web_search",
-    "exa_ai_search",
-    "file_search",
-    "google_maps",
-    "google_search",
-    "google_search_retrieval",
-    "parallel_ai_search",
-    "retrieval",
-    "url_context",
-];
-
-/// The warning for a run in which the agent may have used one of those.
-pub const UNTRACED_SEARCH: &str =
-    "the agent has a search tool whose results are not sent, and so not read";
-
-/// Whether a tool is one of Gemini's that fetch content.
-pub fn is_untraced_search(tool: &Json) -> bool {
-    let is_search = |(key, value): &(String, Json)| {
-        *value != Json::Null && SEARCH_TOOLS.contains(&snake_case(key).as_str())
-    };
-    matches!(tool, Json::Object(fields) if fields.iter().any(is_search))
-}
-
-/// Whether a tool has its kind as its key, as in Gemini's `{"googleSearch": {}}`.
-fn is_keyed(tool: &Json) -> bool {
-    let Json::Object(fields) = tool else { return false };
-    let own_keys =
-        ["type", "name", "function", "custom", "parameters", "input_schema", "inputSchema"];
-    let is_kind = |(key, value): &(String, Json)| {
-        !own_keys.contains(&key.as_str()) && matches!(value, Json::Object(_) | Json::Array(_))
-    };
-    !fields.is_empty() && fields.iter().all(is_kind)
-}
-
-/// One tool, or a namespace and then each tool in it.
+/// Reads one tool, or a namespace and then each tool in it.
 pub fn read_tools(json: &Json, path: String) -> Result<Vec<Tool>> {
-    if is_keyed(json) {
-        let declared = gemini::declarations(&gemini::snake_cased(json))?;
+    if is_gemini_tool(json) {
+        let declared = gemini_declarations(&snake_case_keys(json))?;
         return declared.one_or_many().iter().map(|tool| read_tool(tool, path.clone())).collect();
     }
-    if kind_of(json) != Some("namespace") {
+    if type_of(json) != Some("namespace") {
         return Ok(vec![read_tool(json, path)?]);
     }
     let mut fields = Fields::of(json, path.clone())?;
@@ -58,14 +21,14 @@ pub fn read_tools(json: &Json, path: String) -> Result<Vec<Tool>> {
     let namespace = read_tool(&fields.into_json(&[]), path)?;
     // Unlike a hosted tool's, its name stands for no call.
     let mut tools = vec![Tool { is_hosted: false, ..namespace }];
-    let place = crate::digest(&tools[0].name);
+    let digest = crate::digest(&tools[0].name);
     for (path, member) in members {
-        tools.push(Tool { namespace: Some(place.clone()), ..read_tool(member, path)? });
+        tools.push(Tool { namespace: Some(digest.clone()), ..read_tool(member, path)? });
     }
     Ok(tools)
 }
 
-/// A function or custom tool, wrapped in its type or, as the legacy `functions` are, bare.
+/// Reads a function or a custom tool, wrapped in its type or, as the legacy `functions` are, bare.
 fn read_tool(json: &Json, path: String) -> Result<Tool> {
     let mut outer = Fields::of(json, path)?;
     let kind = outer.string("type")?.filter(|kind| !["function", "custom"].contains(kind));
@@ -89,8 +52,7 @@ fn read_tool(json: &Json, path: String) -> Result<Tool> {
     });
     let mut others = Json::object(others.into_iter().map(|(key, value)| (key, value.clone())));
     // A hosted tool's settings may hold credentials, and files such as a skill.
-    let has_files =
-        kind.is_some() && !opaque::screen(&mut others, Author::ToolDefinition).is_empty();
+    let has_files = kind.is_some() && !redact(&mut others, Author::ToolDefinition).is_empty();
     let Json::Object(other_fields) = others else { unreachable!("it was made as an object") };
     Ok(Tool {
         name,
@@ -105,7 +67,7 @@ fn read_tool(json: &Json, path: String) -> Result<Tool> {
 }
 
 /// A warning of what in a tool's definition is not text.
-pub fn unread(tool: &Tool) -> Option<Warning> {
+pub fn unread_warning(tool: &Tool) -> Option<Warning> {
     let (kind, what) = match tool.hidden().map(|hidden| hidden.worst) {
         Some(Concealment::Code) => (WarningKind::UnreadText, "invisible characters"),
         _ if tool.has_files => (WarningKind::UnreadFile, "files"),
@@ -115,7 +77,7 @@ pub fn unread(tool: &Tool) -> Option<Warning> {
     Some(Warning::new(kind, None, detail))
 }
 
-/// Tools and calls alike keep their own fields under `function` or `custom`.
+/// Takes the inner object of a tool or a call, which is under `function` or `custom`.
 pub fn unwrap_definition<'a>(outer: &mut Fields<'a>) -> Result<Option<Fields<'a>>> {
     match outer.object("function")? {
         None => outer.object("custom"),

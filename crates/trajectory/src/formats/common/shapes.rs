@@ -68,14 +68,8 @@ fn any_object(json: &Json, is_wanted: &impl Fn(&Json) -> bool) -> bool {
     }
 }
 
-/// A key in camelCase, as snake_case.
-pub fn snake_case(key: &str) -> String {
-    let mut snake = String::with_capacity(key.len());
-    for letter in key.chars() {
-        if letter.is_ascii_uppercase() {
-            snake.push('_');
-        }
-        snake.push(letter.to_ascii_lowercase());
-    }
-    snake
+/// Whether the name of a type or a field suggests a call or a result.
+pub fn names_a_call_or_result(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["tool", "function", "call", "result"].iter().any(|word| name.contains(word))
 }

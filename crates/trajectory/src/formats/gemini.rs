@@ -1,25 +1,20 @@
 //! Gemini's `generateContent`, in the camelCase of its REST API or the snake_case of its SDK.
 
-mod tools;
+use super::builder::{
+    Builder, Content, UNTRACED_SEARCH, gemini_declarations, is_untraced_search, role_named,
+};
+use super::common::bookkeeping::is_bookkeeping;
+use super::common::{Fields, Result, snake_case_keys, type_of};
+use super::reader::Reader;
+use crate::{InputError, Json, Role, Trajectory, WarningKind, excerpt};
 
-pub use self::tools::declarations;
-use super::bookkeeping::is_bookkeeping;
-use super::chat::{Chat, known_role, unknown_role};
-use super::fields::Fields;
-use super::shapes::snake_case;
-use super::{Result, openai};
-use crate::{Json, WarningKind};
-
-/// Keys whose values are the caller's own data, where spelling must be kept.
-const DATA: [&str; 7] = [
-    "args",
-    "response",
-    "parameters",
-    "parameters_json_schema",
-    "response_json_schema",
-    "meta",
-    "id",
-];
+/// How this format is recognised and read.
+pub const READER: Reader = Reader {
+    names: &["gemini"],
+    is_request: |json| json.get("contents").is_some(),
+    is_message,
+    read,
+};
 
 const CALL_KINDS: [&str; 3] = ["function_call", "executable_code", "tool_call"];
 const OTHER_KINDS: [&str; 6] = [
@@ -31,58 +26,77 @@ const OTHER_KINDS: [&str; 6] = [
     "file_data",
 ];
 
-pub fn rewrite(json: &Json) -> Result<Chat> {
-    let mut json = snake_cased(json);
+/// OpenTelemetry's messages have `parts` too, but each of those has a `type`.
+fn is_message(message: &Json) -> bool {
+    let parts = message.get("parts").and_then(Json::as_array).unwrap_or_default();
+    !parts.is_empty() && parts.iter().all(|part| type_of(part).is_none())
+}
+
+fn read(json: &Json) -> Result<Trajectory> {
+    let mut json = snake_case_keys(json);
     if let Json::Object(fields) = &mut json {
         let contents = fields.iter_mut().filter(|(key, _)| key == "contents");
         contents.for_each(|(_, contents)| *contents = as_turns(contents));
     }
-    let (mut chat, mut request) = (Chat::default(), Chat::request(&json)?);
+    let mut builder = Builder::default();
+    let mut request = Fields::of_request(&json)?;
     // The SDK keeps these in `config`, and the REST API at the top.
     let mut config = request.object("config")?;
     let mut setting = |key| request.take(key).or_else(|| config.as_mut()?.take(key));
     if let Some(instruction) = setting("system_instruction") {
-        chat.system(instruction.get("parts").unwrap_or(instruction).one_or_many(), "text");
+        builder.system_prompt_parts(
+            instruction.get("parts").unwrap_or(instruction).one_or_many(),
+            "text",
+        );
     }
     let mut has_search = false;
     if let Some(tools) = setting("tools") {
-        has_search = tools.one_or_many().iter().any(openai::is_untraced_search);
-        chat.set("tools", tools::declarations(tools)?);
+        has_search = tools.one_or_many().iter().any(is_untraced_search);
+        builder.tools("tools", &gemini_declarations(tools)?)?;
     }
     if setting("cached_content").is_some() {
         let detail = "cached_content stands for earlier turns, which were not sent and so not read";
-        chat.warn(WarningKind::UnreadText, detail.into());
+        builder.warn(WarningKind::UnreadText, detail.into());
     }
     if let Some(config) = config {
-        chat.set("config", config.into_json(&[]));
+        builder.unread_field("config", config.into_json(&[]));
     }
-    let turns = Chat::list(&mut request, "contents")?;
-    let has_reply = turns.iter().any(|(_, turn)| known_role(role_of(turn)) == Some("assistant"));
+    let turns = request.messages("contents")?;
+    let has_reply =
+        turns.iter().any(|(_, turn)| role_named(role_of(turn)) == Some(Role::Assistant));
     if has_search && has_reply && !traces_hosted_tools(&json) {
-        chat.warn(WarningKind::UnreadText, openai::UNTRACED_SEARCH.into());
+        builder.warn(WarningKind::UnreadText, UNTRACED_SEARCH.into());
     }
     for (index, (path, json)) in turns.into_iter().enumerate() {
-        let mut content = Fields::of(json, path)?;
-        content.string("role")?;
-        let unknown = || unknown_role(content.path_to("role"), role_of(json), "user or model");
-        let role = known_role(role_of(json)).ok_or_else(unknown)?;
-        chat.begin(index, role);
-        for (path, json) in content.list("parts")? {
-            match json {
-                Json::String(_) => chat.text(Some(json)),
-                _ if unknown_kind(json).is_some() => {
-                    chat.warn_of_unknown(unknown_kind(json).unwrap_or_default(), &path);
-                    part(&mut chat, Fields::of(json, path)?)?;
-                    if role == "assistant" {
-                        chat.possible_call();
-                    }
-                }
-                _ => part(&mut chat, Fields::of(json, path)?)?,
-            }
-        }
-        chat.end(content, &[]);
+        read_turn(&mut builder, index, json, path)?;
     }
-    Ok(chat.finish(request))
+    builder.finish(request)
+}
+
+fn read_turn(builder: &mut Builder, index: usize, json: &Json, path: String) -> Result<()> {
+    let mut turn = Fields::of(json, path)?;
+    turn.string("role")?;
+    let role = role_named(role_of(json)).ok_or_else(|| {
+        let problem = format!("is {}; use user or model", excerpt(role_of(json)));
+        InputError::invalid(turn.path_to("role"), problem)
+    })?;
+    builder.begin_message(index, role);
+    for (path, part) in turn.list("parts")? {
+        if part.as_str().is_some() {
+            builder.text(Some(part));
+            continue;
+        }
+        let unknown_kind = unknown_kind(part);
+        if let Some(kind) = unknown_kind {
+            builder.warn_of_unknown_type(kind, &path);
+        }
+        read_part(builder, Fields::of(part, path)?)?;
+        if unknown_kind.is_some() && role == Role::Assistant {
+            builder.mark_possible_call();
+        }
+    }
+    builder.end_message(turn, &[]);
+    Ok(())
 }
 
 /// A turn may leave its role out. It is then the agent's if it has a call, and else the user's.
@@ -124,39 +138,41 @@ fn as_turns(contents: &Json) -> Json {
     Json::Array(contents.one_or_many().iter().map(turn).collect())
 }
 
-fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
+fn read_part(builder: &mut Builder, mut part: Fields) -> Result<()> {
     match (part.take("text"), part.is_true("thought")) {
         (None, _) => {}
-        (text, true) => chat.thought(text),
-        (text, false) => chat.text(text),
+        (text, true) => builder.reasoning(text),
+        (text, false) => builder.text(text),
     }
     // Ids are optional, and results then pair with calls by name.
     let code = Json::from("code_execution");
     if let Some(mut call) = part.object("function_call")? {
         let name = call.required_string("name")?;
-        chat.call(call.take("id").or(Some(&name.into())), name, call.take("args"));
-        chat.rest(call, &[]);
+        builder.call(call.take("id").or(Some(&name.into())), name, call.take("args"));
+        builder.unknown_fields(call, &[]);
     }
     if let Some(mut result) = part.object("function_response")? {
         let name = Json::from(result.required_string("name")?);
         let response = result.take("response");
-        chat.result(
+        builder.result(
             result.take("id").or(Some(&name)),
-            response.map(|response| output(response).to_text().into()).as_ref(),
+            response.map(|response| unwrap_output(response).to_text().into()).as_ref(),
             false,
         );
-        chat.field("name", name);
-        result.list("parts")?.for_each(|_| chat.attach(Json::object([("type", "file".into())])));
-        chat.rest(result, &[]);
+        builder.name(&name);
+        result
+            .list("parts")?
+            .for_each(|_| builder.attach(Content::Part(Json::object([("type", "file".into())]))));
+        builder.unknown_fields(result, &[]);
     }
     if let Some(program) = part.object("executable_code")? {
-        chat.free_call(Some(&code), "code_execution", Some(&program.into_json(&["id"])));
+        builder.free_text_call(Some(&code), "code_execution", Some(&program.into_json(&["id"])));
     }
     if let Some(outcome) = part.take("code_execution_result") {
-        chat.hosted_result(Some(&code), Some(outcome), false);
+        builder.hosted_result(Some(&code), Some(outcome), false);
     }
     if let Some(call) = part.take("tool_call") {
-        chat.free_call(
+        builder.free_text_call(
             call.get("id"),
             &call.get("tool_name").or(call.get("tool_type")).map(Json::to_text).unwrap_or_default(),
             call.get("args"),
@@ -164,37 +180,24 @@ fn part(chat: &mut Chat, mut part: Fields) -> Result<()> {
     }
     if let Some(result) = part.take("tool_response") {
         if result.get("response").is_none() {
-            chat.withheld(part.path());
+            builder.warn_of_withheld_result(part.path());
         }
-        chat.hosted_result(result.get("id"), Some(result), false);
+        builder.hosted_result(result.get("id"), Some(result), false);
     }
     for media in ["inline_data", "file_data"].into_iter().filter_map(|key| part.take(key)) {
-        chat.media(&media.get("mime_type").map(Json::to_text).unwrap_or_default());
+        builder.media(&media.get("mime_type").map(Json::to_text).unwrap_or_default());
     }
-    chat.rest(part, &["thought_signature"]);
+    builder.unknown_fields(part, &["thought_signature"]);
     Ok(())
 }
 
 /// A response must be an object, so a tool's plain output is wrapped in one.
-fn output(response: &Json) -> &Json {
+fn unwrap_output(response: &Json) -> &Json {
     match response {
         Json::Object(fields) => match &fields[..] {
             [(key, output)] if ["output", "result", "content"].contains(&key.as_str()) => output,
             _ => response,
         },
         _ => response,
-    }
-}
-
-pub fn snake_cased(json: &Json) -> Json {
-    let field = |(key, value): &(String, Json)| {
-        let key = snake_case(key);
-        let value = if DATA.contains(&key.as_str()) { value.clone() } else { snake_cased(value) };
-        (key, value)
-    };
-    match json {
-        Json::Array(items) => Json::Array(items.iter().map(snake_cased).collect()),
-        Json::Object(fields) => Json::Object(fields.iter().map(field).collect()),
-        other => other.clone(),
     }
 }

@@ -1,11 +1,10 @@
-//! Picks the one span of an OTLP export that holds the whole run, and checks that it does.
+//! Compares the spans of an OTLP export, to find the one that holds the whole run.
 
 use std::collections::HashSet;
 
-use super::chat::unwrapped;
-use super::otel::{INPUT, OUTPUT};
-use super::{Result, kind_of, otlp, respelled};
+use super::otlp::{self, INPUT, OUTPUT};
 use crate::Json;
+use crate::formats::common::{Result, normalize_json, parse_if_string, type_of};
 
 /// What a span's messages say, part by part, in a form that other spans' can be compared with.
 pub struct History {
@@ -21,7 +20,7 @@ enum Part {
 }
 
 impl History {
-    /// `span` has its attributes as its fields.
+    /// Reads a span that has its attributes as its fields.
     pub fn of(span: &Json) -> Result<Self> {
         Ok(Self { input: parts(span, INPUT)?, output: parts(span, OUTPUT)? })
     }
@@ -64,7 +63,7 @@ impl History {
             let arguments = attribute("gen_ai.tool.call.arguments").filter(|_| id.is_none());
             let ran_tool =
                 name.is_some() || attribute("gen_ai.operation.name") == Some("execute_tool".into());
-            !ran_tool || known.contains(&(name, id, arguments.as_ref().map(respelled)))
+            !ran_tool || known.contains(&(name, id, arguments.as_ref().map(normalize_json)))
         })
     }
 }
@@ -73,16 +72,16 @@ impl History {
 fn parts(span: &Json, key: &str) -> Result<Vec<Part>> {
     let Some(messages) = span.get(key) else { return Ok(Vec::new()) };
     let mut parts = Vec::new();
-    for message in unwrapped(messages, key)?.one_or_many() {
+    for message in parse_if_string(messages, key)?.one_or_many() {
         // Each part gets a copy, so it is cut short.
         let role = message.get("role").and_then(Json::as_str);
         let role = role.map(|role| &role[..role.floor_char_boundary(100)]);
         for part in message.get("parts").unwrap_or(message).one_or_many() {
             let text = |key| part.get(key).map(Json::to_text);
-            parts.push(match kind_of(part) {
+            parts.push(match type_of(part) {
                 Some("reasoning") => continue,
                 Some("tool_call") => {
-                    let arguments = part.get("arguments").map(respelled);
+                    let arguments = part.get("arguments").map(normalize_json);
                     Part::Call { id: text("id"), name: text("name"), arguments }
                 }
                 _ => Part::Other {
