@@ -247,5 +247,6 @@ fn is_trajectory(row: &Json) -> bool {
     let is_likely =
         ["format", "attributes", "resourceSpans", "input"].iter().any(|key| row.get(key).is_some());
     let has_items = row.get("input").is_some_and(|input| input.as_array().is_some());
-    fields.iter().any(is_conversation) || has_items || is_likely && !has_text
+    let has_stored_prompt = row.get("prompt").is_some_and(|prompt| prompt.get("id").is_some());
+    fields.iter().any(is_conversation) || has_items || has_stored_prompt || is_likely && !has_text
 }

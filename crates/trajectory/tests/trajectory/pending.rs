@@ -105,3 +105,8 @@ fn a_possible_call_holds_the_gate_until_the_run_has_moved_on() {
         assert!(!holds_the_gate(&request), "{request}");
     }
 }
+
+#[test]
+fn a_request_whose_only_input_is_stored_holds_the_gate() {
+    assert!(holds_the_gate(&json!({"prompt": {"id": "p"}})));
+}

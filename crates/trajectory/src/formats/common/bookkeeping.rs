@@ -44,7 +44,8 @@ pub fn is_provider_bookkeeping(key: &str, value: &Json) -> bool {
     is_bookkeeping(key, value) || is_id && !has_prose(value)
 }
 
-/// Whether a field at any depth of a tool's definition is a credential. `parent` is the key above it.
+/// Whether a field at any depth of a tool's definition is a credential. `parent` is the key
+/// above it.
 pub fn is_credential(parent: &str, key: &str, value: &Json) -> bool {
     let is_named = CREDENTIALS.contains(&key) || (parent, key) == ("domain_secrets", "value");
     // A credential has at most a scheme before it, as in `Bearer abc`. Headers are an object.

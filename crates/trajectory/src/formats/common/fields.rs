@@ -13,7 +13,8 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    /// The fields of an object that are not null. `path` names it in errors, and is empty for the request itself.
+    /// The fields of an object that are not null. `path` names it in errors, and is empty for the
+    /// request itself.
     pub fn of(json: &'a Json, path: String) -> Result<Self, InputError> {
         let subject = || if path.is_empty() { "the trajectory" } else { &path };
         let Json::Object(fields) = json else {

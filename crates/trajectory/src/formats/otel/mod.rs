@@ -124,7 +124,7 @@ fn read_part(builder: &mut Builder, json: &Json, path: String) -> Result<()> {
             let response = ["response", "result", kind].into_iter().find_map(|key| part.take(key));
             match kind {
                 "tool_call_response" => {
-                    // A tool may return null, so only a missing key means that nothing was recorded.
+                    // A tool may return null, so only a missing key means that it is withheld.
                     let is_response = |(key, _): &(String, Json)| {
                         ["response", "result", kind].contains(&key.as_str())
                     };

@@ -62,8 +62,10 @@ fn read(json: &Json) -> Result<Trajectory> {
         builder.begin_message(0, Role::User);
         builder.text(request.take("input"));
     } else if is_stored {
-        builder.begin_message(0, Role::Tool);
-        builder.context(&"[stored input]".into());
+        builder.begin_message(0, Role::User);
+        builder.text(Some(&"[stored input]".into()));
+        let detail = "the request has no input but what the provider stores, which was not read";
+        builder.warn(WarningKind::UnreadText, detail.into());
     } else {
         items = request.messages("input")?;
     }
