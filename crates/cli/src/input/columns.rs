@@ -44,9 +44,10 @@ impl DataFlags {
     /// Refuses a file whose columns do not say what the backbone should read.
     pub(super) fn check_columns(&self, rows: &[&Json], is_tabular: bool) -> Result<(), String> {
         let found = || columns(rows.iter().copied());
+        let is_readable = |row: &Json| is_trajectory(row) || Trajectory::from_json(row).is_ok();
         let has_text = |row: &&Json| match &self.text_field {
             Some(name) => cell(row, name).is_some(),
-            None => !is_tabular && is_trajectory(row) || text_columns(row).next().is_some(),
+            None => text_columns(row).next().is_some() || !is_tabular && is_readable(row),
         };
         if !rows.is_empty() && !rows.iter().any(has_text) {
             let wanted = self.text_field.as_deref().unwrap_or("text, prompt or messages");
