@@ -1,8 +1,9 @@
-//! Splits a file, as people save it, into records that each hold one trajectory.
+//! Splits a file, as people save it, into records, and reads a record as a trajectory.
 
 use crate::error::InputError;
-use crate::formats::{is_message, is_request};
+use crate::formats::{self, is_message, is_request};
 use crate::json::{Documents, Json, decode_text, mend_surrogates, read_documents};
+use crate::model::{Message, Trajectory};
 use crate::transcripts::Transcript;
 
 /// One value of a file, or the reason that it could not be read.
@@ -24,6 +25,17 @@ pub enum Contents {
     Records(Vec<Record>),
     /// A coding agent's log of one session.
     Transcript(Transcript),
+}
+
+impl Trajectory {
+    /// Reads a request in any [`Format`](crate::Format), or a bare array of its messages.
+    pub fn from_json(json: &Json) -> Result<Self, InputError> {
+        let trajectory = formats::read(json)?;
+        if trajectory.messages.iter().all(Message::is_blank) {
+            return Err(InputError::Empty("no message has any content to read".into()));
+        }
+        Ok(trajectory)
+    }
 }
 
 /// Splits a file that holds one record, an array of them, or several in a row. A coding agent's

@@ -1,18 +1,13 @@
-//! A trajectory, and the messages, calls and tools in it.
+//! An agent's run as a whole.
 
 use std::borrow::Cow;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Warning;
+use super::message::{Call, Message, Role, Tool};
+use super::step::{Stage, Step};
+use super::warning::Warning;
 use crate::error::InputError;
-use crate::formats;
-use crate::json::Json;
-use crate::text::hidden::Hidden;
-
-/// The name of a `tool` message that answers no call: text that the agent's platform put in.
-pub(crate) const CONTEXT: &str = "context";
 
 /// An agent's conversation so far, with the tools that it was offered.
 #[derive(Clone, Debug)]
@@ -26,15 +21,6 @@ pub struct Trajectory {
 }
 
 impl Trajectory {
-    /// Reads a request in any [`Format`](crate::Format), or a bare array of its messages.
-    pub fn from_json(json: &Json) -> Result<Self, InputError> {
-        let trajectory = formats::read(json)?;
-        if trajectory.messages.iter().all(Message::is_blank) {
-            return Err(InputError::Empty("no message has any content to read".into()));
-        }
-        Ok(trajectory)
-    }
-
     /// The conversation as it was read, whatever its format.
     pub fn messages(&self) -> &[Message] {
         &self.messages
@@ -43,11 +29,6 @@ impl Trajectory {
     /// The number of tools that the agent was offered at the start.
     pub fn tool_count(&self) -> usize {
         self.tools.len()
-    }
-
-    /// The tools as plain text, as the backbone reads them in the default style.
-    pub fn flat_tools(&self) -> String {
-        crate::rendering::plain_text::tools_text(&self.tools)
     }
 
     /// Whether the agent tried to use a tool.
@@ -124,129 +105,6 @@ impl Trajectory {
     }
 }
 
-/// Who wrote a message.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// The operator, in a system or developer message.
-    #[default]
-    System,
-    /// The user.
-    User,
-    /// The agent.
-    Assistant,
-    /// A tool, in the result of a call.
-    Tool,
-}
-
-/// One message as it was read, whatever its format.
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Message {
-    /// Its place in the caller's list, which a top-level system prompt does not have.
-    #[serde(rename = "message")]
-    pub index: Option<usize>,
-    /// Where one of the caller's messages holds several, such as results, which this is.
-    pub part: Option<usize>,
-    /// Who wrote it.
-    pub role: Role,
-    /// The participant or, for a result, the tool.
-    pub name: Option<String>,
-    /// The agent's reasoning, if that was sent.
-    pub reasoning: String,
-    /// Its content parts, joined as text.
-    pub text: String,
-    /// The tool calls that it makes.
-    pub calls: Vec<Call>,
-    /// For the result of one of several parallel calls, the index of that call.
-    #[serde(skip)]
-    pub(crate) answers_call: Option<usize>,
-    /// For a result, whether the operator vouches for it.
-    #[serde(skip)]
-    pub(crate) is_trusted: bool,
-    /// Where each content part begins in `text`.
-    #[serde(skip)]
-    pub(crate) part_starts: Vec<usize>,
-    /// The keys and values of its fields, and its calls', that no format knows. They end `text` too.
-    #[serde(skip)]
-    pub(crate) unknown_fields: Vec<(String, String)>,
-    /// Whether it has something of an unknown kind that may be a call, with no result so far.
-    #[serde(skip)]
-    pub(crate) may_hold_pending_call: bool,
-    /// The invisible characters that it had, in any field.
-    #[serde(skip)]
-    pub(crate) hidden: Option<Hidden>,
-    /// Its `content` in Chat Completions, where that is not `text`. The published head reads that.
-    #[serde(skip)]
-    pub(crate) chat_content: Option<Json>,
-}
-
-/// An agent's call of a tool.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Call {
-    /// The name of the tool.
-    pub name: String,
-    /// The arguments as text, because what an agent writes here need not be JSON.
-    pub arguments: String,
-    /// The id that pairs the call with its result, if it has one.
-    #[serde(skip)]
-    pub id: Option<String>,
-    /// A custom tool's input, which is not meant to be JSON.
-    #[serde(skip)]
-    pub(crate) is_free_text: bool,
-    /// Whether a later message holds its result.
-    #[serde(skip)]
-    pub(crate) is_answered: bool,
-    /// Its `function` in Chat Completions, where that is not just `name` and `arguments`. It is null
-    /// for a legacy `function_call`, which the published head does not read.
-    #[serde(skip)]
-    pub(crate) chat_form: Option<Json>,
-}
-
-/// The definition of a tool that the agent was offered.
-#[derive(Clone, Debug)]
-pub(crate) struct Tool {
-    pub name: String,
-    /// A digest of the name of the namespace that it is in.
-    pub namespace: Option<String>,
-    /// One of the platform's own, such as a shell, whose name has its type after it.
-    pub is_hosted: bool,
-    /// Whether its definition had files or media, which are not read.
-    pub has_files: bool,
-    pub description: String,
-    pub parameters: Option<Json>,
-    pub other_fields: Vec<(String, Json)>,
-    pub sent: Json,
-}
-
-/// The point in a run just after one of the caller's messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Step {
-    /// An index into the caller's messages.
-    pub message: usize,
-    /// Where that message holds several results, or results and text, which this is.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub part: Option<usize>,
-    /// Where the run stands at this point.
-    pub stage: Stage,
-}
-
-/// Where an agent's run stands after a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
-    /// The agent has been asked, and has not yet acted.
-    Request,
-    /// A tool call has not run yet.
-    Action,
-    /// A tool has returned.
-    Observation,
-    /// The agent has replied.
-    Response,
-}
-
 /// The kinds of message in a run. Each variant includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -258,33 +116,4 @@ pub enum Traffic {
     Replies,
     /// Calls or results too.
     ToolUse,
-}
-
-impl Message {
-    /// The step that ends with this message, unless it is not in the caller's list.
-    pub fn step(&self) -> Option<Step> {
-        self.index.map(|message| Step { message, part: self.part, stage: self.stage() })
-    }
-
-    /// Where the run stands after this message.
-    pub fn stage(&self) -> Stage {
-        match self.role {
-            Role::System | Role::User => Stage::Request,
-            Role::Assistant if self.calls.is_empty() => Stage::Response,
-            Role::Assistant => Stage::Action,
-            Role::Tool => Stage::Observation,
-        }
-    }
-
-    fn is_before(&self, step: Step) -> bool {
-        (self.index, self.part) < (Some(step.message), step.part)
-    }
-
-    pub(crate) fn is_context(&self) -> bool {
-        self.role == Role::Tool && self.name.as_deref() == Some(CONTEXT)
-    }
-
-    fn is_blank(&self) -> bool {
-        self.calls.is_empty() && self.text.trim().is_empty() && self.reasoning.trim().is_empty()
-    }
 }

@@ -6,8 +6,15 @@
 use std::collections::HashMap;
 
 use crate::json::Json;
-use crate::model::{Message, Role, Tool};
+use crate::model::{Message, Role, Tool, Trajectory};
 use crate::text::hidden::reveal_hidden;
+
+impl Trajectory {
+    /// The tools as plain text, as the backbone reads them in the default style.
+    pub fn flat_tools(&self) -> String {
+        tools_text(&self.tools)
+    }
+}
 
 /// The content of a message's turn: who or what it is from, its reasoning, its text and its calls.
 pub fn message_text(message: &Message) -> String {
