@@ -3,7 +3,9 @@
 
 use std::sync::LazyLock;
 
-use tacit_trajectory::{Overflow, WindowPlan, Provenance, Renderer, Style, Trajectory, read_records};
+use tacit_trajectory::{
+    Overflow, Provenance, Renderer, Style, Trajectory, WindowPlan, read_records,
+};
 
 static RENDERERS: LazyLock<[Renderer; 2]> = LazyLock::new(|| {
     let tokenizer = include_str!("../tests/fixtures/models/llama/tokenizer.json");

@@ -44,6 +44,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod analysis;
 mod deprecated;
 mod error;
@@ -66,7 +68,6 @@ pub use json::{Json, decode_text};
 pub use model::{Call, Message, Role, Stage, Step, Traffic, Trajectory, Warning, WarningKind};
 pub use records::{Contents, Record, read_contents, read_records, read_tool_list};
 pub use rendering::{ContentSpan, MAX_PROMPT_BYTES, Prompt, RENDERING, Renderer, Scope, Style};
-use text::{digest, excerpt};
 pub use transcripts::{Ancestor, Transcript};
 pub use views::{
     Content, CoverageGap, GapCause, Passage, RenderedView, StepCheck, Steps, View, ViewError,

@@ -1,4 +1,4 @@
-//! LoRA adapters. `scripts/adapter_parity.py` holds their arithmetic to PEFT's.
+//! LoRA adapters. `python scripts adapter-parity` holds their arithmetic to PEFT's.
 
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;

@@ -6,7 +6,8 @@ use super::builder::{
 use super::common::bookkeeping::is_bookkeeping;
 use super::common::{Fields, Result, snake_case_keys, type_of};
 use super::reader::Reader;
-use crate::{InputError, Json, Role, Trajectory, WarningKind, excerpt};
+use crate::text::excerpt;
+use crate::{InputError, Json, Role, Trajectory, WarningKind};
 
 /// How this format is recognised and read.
 pub const READER: Reader = Reader {

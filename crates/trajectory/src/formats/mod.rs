@@ -27,7 +27,8 @@ use std::sync::LazyLock;
 pub(crate) use self::common::shapes::names_a_call_or_result;
 use self::common::{Result, type_of};
 use self::reader::Reader;
-use crate::{InputError, Json, Trajectory, excerpt};
+use crate::text::excerpt;
+use crate::{InputError, Json, Trajectory};
 
 /// Declares [`Format`], and a table that has the `READER` of each variant's module.
 macro_rules! formats {

@@ -3,7 +3,8 @@
 use super::builder::Builder;
 use super::common::{Fields, Result, parse_if_string};
 use super::reader::Reader;
-use crate::{InputError, Json, Role, Trajectory, excerpt};
+use crate::text::excerpt;
+use crate::{InputError, Json, Role, Trajectory};
 
 /// How this format is recognised and read.
 pub const READER: Reader = Reader {

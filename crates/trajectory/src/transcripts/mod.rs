@@ -81,6 +81,7 @@ impl Transcript {
         &self.damaged
     }
 
+    /// The sessions that this one was started or forked from, whose turns are in other files.
     pub fn ancestors(&self) -> &[Ancestor] {
         &self.session.ancestors
     }
@@ -124,6 +125,7 @@ impl Transcript {
         recent.flat_map(|turn| &turn.calls).any(|call| !answered.contains(&text_at(call, "id")))
     }
 
+    /// The number of tool calls in it.
     pub fn call_count(&self) -> usize {
         self.turns.iter().map(|turn| turn.calls.len()).sum()
     }

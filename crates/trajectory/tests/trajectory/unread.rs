@@ -1,6 +1,6 @@
 //! Every part of an input is read, is known bookkeeping, or counts as unread.
 //!
-//! `scripts/sdk_types` holds the readers to the same rule for every type in the providers' SDKs.
+//! `python scripts sdk-types` holds the readers to this rule for every type in the providers' SDKs.
 
 use serde_json::{Value, json};
 use tacit_trajectory::{Prompt, Role};

@@ -59,6 +59,16 @@ impl Operations {
     }
 }
 
+/// schemars writes an enum whose variants have docs as a `oneOf`. These were released as an `enum`,
+/// and generated clients depend on that.
+const PLAIN_ENUMS: [&str; 3] = ["FindingKind", "Role", "WarningKind"];
+
+fn as_plain_enum(schema: &mut Value) {
+    let variants = schema["oneOf"].as_array().into_iter().flatten();
+    let names: Vec<_> = variants.map(|variant| &variant["const"]).collect();
+    *schema = json!({"type": "string", "enum": names, "description": schema["description"]});
+}
+
 pub fn document() -> Value {
     let settings = SchemaSettings::draft2020_12()
         .with(|settings| settings.definitions_path = "/components/schemas".into());
@@ -86,6 +96,10 @@ pub fn document() -> Value {
         "/health/ready": api.get::<status::Health>("Whether it can score", &[503]),
         "/metrics": {"get": {"summary": "Prometheus metrics", "security": [], "responses": metrics}},
     });
+    let mut schemas = api.0.take_definitions(true);
+    for name in PLAIN_ENUMS {
+        as_plain_enum(&mut schemas[name]);
+    }
     json!({
         "openapi": "3.1.0",
         "info": {"title": "Tacit", "version": env!("CARGO_PKG_VERSION")},
@@ -96,7 +110,7 @@ pub fn document() -> Value {
                 "bearer": {"type": "http", "scheme": "bearer"},
                 "header": {"type": "apiKey", "in": "header", "name": "x-api-key"},
             },
-            "schemas": api.0.take_definitions(true),
+            "schemas": schemas,
         },
     })
 }

@@ -8,7 +8,8 @@ use crate::formats::common::redaction::{Author, redact};
 use crate::formats::common::shapes::names_a_call_or_result;
 use crate::formats::common::{Fields, Result, type_of};
 use crate::model::Role;
-use crate::{InputError, Json, WarningKind, excerpt};
+use crate::text::excerpt;
+use crate::{InputError, Json, WarningKind};
 
 impl MessageReader<'_> {
     /// Reads the content into the message's text, and returns it as Chat Completions would have it.

@@ -9,8 +9,9 @@ use crate::formats::common::media::Opaque;
 use crate::formats::common::redaction::{Author, redact};
 use crate::formats::common::shapes::{holds_call, holds_only_references, names_a_call_or_result};
 use crate::model::{Call, Message, Role};
+use crate::text::excerpt;
 use crate::text::hidden::{Concealment, Hidden, reveal_hidden, unescaped};
-use crate::{InputError, Json, Warning, WarningKind, excerpt};
+use crate::{InputError, Json, Warning, WarningKind};
 
 /// An id that is longer than this could be prose.
 const MAX_ID_BYTES: usize = 128;

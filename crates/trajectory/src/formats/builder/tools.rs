@@ -4,8 +4,9 @@ use super::gemini_tools::{gemini_declarations, is_gemini_tool};
 use crate::formats::common::redaction::{Author, redact};
 use crate::formats::common::{Fields, Result, bookkeeping, snake_case_keys, type_of};
 use crate::model::Tool;
+use crate::text::excerpt;
 use crate::text::hidden::Concealment;
-use crate::{Json, Warning, WarningKind, excerpt};
+use crate::{Json, Warning, WarningKind};
 
 /// Reads one tool, or a namespace and then each tool in it.
 pub fn read_tools(json: &Json, path: String) -> Result<Vec<Tool>> {
@@ -21,7 +22,7 @@ pub fn read_tools(json: &Json, path: String) -> Result<Vec<Tool>> {
     let namespace = read_tool(&fields.into_json(&[]), path)?;
     // Unlike a hosted tool's, its name stands for no call.
     let mut tools = vec![Tool { is_hosted: false, ..namespace }];
-    let digest = crate::digest(&tools[0].name);
+    let digest = crate::text::digest(&tools[0].name);
     for (path, member) in members {
         tools.push(Tool { namespace: Some(digest.clone()), ..read_tool(member, path)? });
     }

@@ -2,7 +2,8 @@
 
 use super::Builder;
 use crate::formats::common::redaction::{Author, redact};
-use crate::{Json, Warning, WarningKind, excerpt};
+use crate::text::excerpt;
+use crate::{Json, Warning, WarningKind};
 
 impl Builder {
     /// Warns of the current message or, before the first, of the request as a whole.

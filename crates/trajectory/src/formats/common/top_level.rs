@@ -2,7 +2,8 @@
 
 use super::shapes::{holds_call, holds_message};
 use super::values::snake_case;
-use crate::{Json, Warning, WarningKind, excerpt};
+use crate::text::excerpt;
+use crate::{Json, Warning, WarningKind};
 
 /// Fields of ours, which are about a trajectory and no part of it.
 const RECORD_FIELDS: [&str; 15] = [

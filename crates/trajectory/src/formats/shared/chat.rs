@@ -5,7 +5,8 @@ use crate::formats::common::bookkeeping::is_bookkeeping;
 use crate::formats::common::media::Opaque;
 use crate::formats::common::{Fields, Result};
 use crate::model::{Call, Role};
-use crate::{InputError, Json, WarningKind, excerpt};
+use crate::text::excerpt;
+use crate::{InputError, Json, WarningKind};
 
 /// Where gateways such as LiteLLM and OpenRouter keep another provider's blocks of reasoning.
 const REASONING_LISTS: [&str; 3] = ["thinking_blocks", "reasoning_details", "reasoning_items"];
