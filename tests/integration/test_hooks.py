@@ -50,9 +50,10 @@ def run(model_url, monkeypatch):
             model = OpenAIChatCompletionsModel(
                 "m", openai.AsyncOpenAI(base_url=model_url, api_key="none")
             )
+        place = ["Check each call", "docs/guard-an-agent.md"] if hook == "Python" else [hook]
         with suppress(openai.APIStatusError, openai.APIConnectionError):
             names = {"model": model, "tools": tools, "task": TASK, "confirm": confirm}
-            exec(edit(snippet(hook)), names)  # noqa: S102
+            exec(edit(snippet(*place)), names)  # noqa: S102
         return ran
 
     return run
