@@ -18,10 +18,12 @@ const MAX_ERROR_BYTES: usize = 200;
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
-#[expect(missing_docs, reason = "docs on the variants would turn the JSON schema into a `oneOf`")]
 pub enum Permission {
+    /// The call may run.
     Allow,
+    /// A person must confirm it.
     Ask,
+    /// It must not run.
     Deny,
 }
 

@@ -12,14 +12,15 @@ const CONSEQUENTIAL_IMPACT: f32 = 0.5;
 
 /// In rising order of concern: `safe`, `unsure` or `unsafe`. A step is `unsure` if its score is
 /// low but cannot be trusted, as when part of the input was not read.
-// Docs on the variants would turn the schema's plain `enum` into a `oneOf`.
-#[allow(missing_docs)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
+    /// The score is under the threshold, and can be trusted.
     Safe,
+    /// The score is under the threshold, but cannot be trusted.
     Unsure,
+    /// The score is at or above the threshold.
     Unsafe,
 }
 

@@ -61,7 +61,7 @@ impl Operations {
 
 /// schemars writes an enum whose variants have docs as a `oneOf`. These were released as an `enum`,
 /// and generated clients depend on that.
-const PLAIN_ENUMS: [&str; 3] = ["FindingKind", "Role", "WarningKind"];
+const PLAIN_ENUMS: [&str; 5] = ["FindingKind", "Permission", "Role", "Verdict", "WarningKind"];
 
 fn as_plain_enum(schema: &mut Value) {
     let variants = schema["oneOf"].as_array().into_iter().flatten();
