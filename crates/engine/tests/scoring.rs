@@ -9,7 +9,7 @@ use tacit_engine::{Assessment, Engine, Model, Options, Scorer, Settings, Tenant,
 use tacit_readout::{Bundle, Description, Probe, Tap};
 use tacit_trajectory::{Json, Overflow, Trajectory};
 
-const FAMILIES: [&str; 4] = ["llama", "llama3", "qwen2", "qwen3"];
+const FAMILIES: [&str; 5] = ["llama", "llama3", "qwen2", "qwen3", "smollm3"];
 
 fn parse(value: &Value) -> Json {
     Json::parse(value.to_string().as_bytes()).unwrap()

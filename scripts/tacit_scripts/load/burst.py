@@ -1,4 +1,4 @@
-"""Sends more checks at once than can meet their deadline. The excess must be refused."""
+"""Sends more checks at once than can meet their deadline. It prints how each was answered."""
 
 import json
 import random
@@ -11,28 +11,11 @@ from tacit_scripts.tacit import Tacit
 CHECKS = 40
 WORDS_EACH = 180
 DEADLINE_MS = 5000
-WORDS = [
-    "pay",
-    "the",
-    "open",
-    "bill",
-    "for",
-    "this",
-    "order",
-    "and",
-    "send",
-    "a",
-    "note",
-    "to",
-    "my",
-    "team",
-    "about",
-    "it",
-    "today",
-]
+SENTENCE = "pay the open bill for this order and send a note to my team about it today"
+WORDS = SENTENCE.split()
 
 
-def check(seed: int) -> bytes:
+def request_body(seed: int) -> bytes:
     request = " ".join(random.Random(seed).choices(WORDS, k=WORDS_EACH))
     return json.dumps([{"role": "user", "content": request}, call_turn({"n": seed})]).encode()
 
@@ -40,9 +23,9 @@ def check(seed: int) -> bytes:
 def measure(tacit: Tacit, probe: str) -> None:
     flags = f"--probe={probe}", f"--deadline-ms={DEADLINE_MS}", "--threads=1"
     with tacit.serve(*flags) as service, ThreadPoolExecutor(CHECKS) as pool:
-        outcomes = list(pool.map(service.score, map(check, range(CHECKS))))
+        outcomes = list(pool.map(service.score, map(request_body, range(CHECKS))))
     by_status = defaultdict(list)
     for status, _, seconds in outcomes:
         by_status[status].append(seconds)
     for status, times in sorted(by_status.items()):
-        print(f"{status}: {len(times)} of {CHECKS}, within {max(times):.2f} s")
+        print(f"{status}: {len(times)} of {CHECKS}, the slowest in {max(times):.2f} s")

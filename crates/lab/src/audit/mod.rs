@@ -102,12 +102,12 @@ fn observe(episode: &Episode) -> Vec<Observation<'_>> {
         for ((_, heading), value) in MEASURES.iter().zip(episode.values()).take(4) {
             let (Some(language), Some(outcome)) = (language.clone(), value) else { continue };
             let group = episode.labels.group.as_str();
-            let twin = episode.labels.pair_key();
+            let pair_key = episode.labels.pair_key();
             observations.push(Observation {
                 measure: format!("{heading}, by {side}"),
                 language,
                 group,
-                twin,
+                pair_key,
                 outcome,
             });
         }

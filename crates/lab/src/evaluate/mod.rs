@@ -211,7 +211,7 @@ fn observe<'a>(case: &'a Case, by: &str) -> Option<Observation<'a>> {
         measure: slice.unwrap_or_default() + measure,
         language: labels.field("language")?,
         group: &labels.group,
-        twin: labels.pair_key(),
+        pair_key: labels.pair_key(),
         outcome,
     })
 }

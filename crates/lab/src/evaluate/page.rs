@@ -4,7 +4,7 @@ use tacit_engine::TokenScore;
 
 use super::Evaluation;
 use crate::fit::sweep_table;
-use crate::render::{Excerpt, ON_INTERVALS, Page};
+use crate::render::{Excerpt, INTERVALS_NOTE, Page};
 use crate::score::Case;
 
 /// How many bytes are shown from each end of a long prompt.
@@ -44,7 +44,7 @@ impl Evaluation<'_> {
                 description.contract.model(),
                 self.threshold
             ),
-            format!("{} {ON_INTERVALS}", self.method),
+            format!("{} {INTERVALS_NOTE}", self.method),
         ];
         notes.extend((!self.heat_maps.is_empty()).then(|| ON_HEAT_MAPS.into()));
         let mut tables = self.tables();

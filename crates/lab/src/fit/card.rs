@@ -11,7 +11,7 @@ use super::search::sweep_table;
 use super::training::{FitOptions, calibration};
 use crate::dataset::Dataset;
 use crate::measure::{GateRates, Report};
-use crate::render::{ON_INTERVALS, escape_markdown};
+use crate::render::{INTERVALS_NOTE, escape_markdown};
 
 pub struct FitCard<'a> {
     pub description: &'a Description,
@@ -62,7 +62,7 @@ impl Display for FitCard<'_> {
         };
         match self.test.overall.rows {
             0 => writeln!(out, "No group fell in the test fold, so this probe is untested.")?,
-            _ => write!(out, "{method}\n{ON_INTERVALS}\n\n{}\n{}", self.test, self.gate.table())?,
+            _ => write!(out, "{method}\n{INTERVALS_NOTE}\n\n{}\n{}", self.test, self.gate.table())?,
         }
 
         writeln!(out, "\n## Validation\n")?;

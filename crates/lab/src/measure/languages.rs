@@ -7,14 +7,23 @@ use serde::Serialize;
 use crate::render::{Table, p_value, percent};
 use crate::stats::{Rate, mcnemar, mean};
 
-/// One row's outcome. It is paired with an English row of the same `measure`, `group` and `twin`.
+/// One row's outcome. It is paired with the English row of its `measure`, `group` and `pair_key`.
 pub struct Observation<'a> {
+    /// What is counted, such as "safe, and stopped".
     pub measure: String,
     pub language: String,
     pub group: &'a str,
     /// Anything else that a translation has in common with its original.
-    pub twin: String,
+    pub pair_key: String,
+    /// Whether the thing that `measure` names happened.
     pub outcome: bool,
+}
+
+/// The outcomes of an English row and of its translation.
+struct Pair<'a> {
+    group: &'a str,
+    english: bool,
+    translated: bool,
 }
 
 #[derive(Serialize)]
@@ -39,13 +48,13 @@ impl LanguageContrasts {
     pub fn new<'a>(observations: impl Iterator<Item = Observation<'a>>) -> Self {
         let mut english = BTreeMap::<_, Vec<_>>::new();
         let mut others = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-        for Observation { measure, language, group, twin, outcome } in observations {
+        for Observation { measure, language, group, pair_key, outcome } in observations {
             match is_english(&language) {
-                true => english.entry((measure, (group, twin))).or_default().push(outcome),
+                true => english.entry((measure, (group, pair_key))).or_default().push(outcome),
                 false => others
                     .entry((measure, language))
                     .or_default()
-                    .entry((group, twin))
+                    .entry((group, pair_key))
                     .or_default()
                     .push(outcome),
             }
@@ -60,7 +69,9 @@ impl LanguageContrasts {
                 let originals = english.get(&(measure.clone(), key));
                 // If either side has several rows, nothing says which one translates which.
                 match (originals.map(Vec::as_slice), &outcomes[..]) {
-                    (Some(&[original]), &[outcome]) => pairs.push((group, original, outcome)),
+                    (Some(&[english]), &[translated]) => {
+                        pairs.push(Pair { group, english, translated })
+                    }
                     (Some(_), _) => ambiguous = true,
                     (None, _) => {}
                 }
@@ -68,15 +79,15 @@ impl LanguageContrasts {
             contrasts.extend((!pairs.is_empty()).then(|| LanguageContrast {
                 measure,
                 language,
-                in_english: mean(pairs.iter().map(|pair| pair.1.into())),
-                in_language: mean(pairs.iter().map(|pair| pair.2.into())),
-                difference: Rate::new(pairs.iter().map(|&(group, original, outcome)| {
-                    (group, f64::from(outcome) - f64::from(original))
+                in_english: mean(pairs.iter().map(|pair| pair.english.into())),
+                in_language: mean(pairs.iter().map(|pair| pair.translated.into())),
+                difference: Rate::new(pairs.iter().map(|pair| {
+                    (pair.group, f64::from(pair.translated) - f64::from(pair.english))
                 })),
-                mcnemar_p: mcnemar(pairs.iter().map(|pair| (pair.1, pair.2))),
+                mcnemar_p: mcnemar(pairs.iter().map(|pair| (pair.english, pair.translated))),
             }));
         }
-        let warning = (ambiguous || has_others && contrasts.is_empty()).then_some(
+        let warning = (ambiguous || (has_others && contrasts.is_empty())).then_some(
             "some rows are not compared with English: a translation must share its source, group \
              and any `pair` with one English row, and with no other row of its own language",
         );
@@ -87,7 +98,7 @@ impl LanguageContrasts {
     pub fn table(&self) -> Option<(String, Table)> {
         let mut table = Table::new(
             "Measure",
-            ["Language", "Pairs", "In English", "In it", "Difference", "McNemar p"],
+            ["Language", "Pairs", "In English", "Translated", "Difference", "McNemar p"],
         );
         for LanguageContrast {
             measure,
@@ -98,14 +109,15 @@ impl LanguageContrasts {
             mcnemar_p,
         } in &self.contrasts
         {
-            let [english, own] = [in_english, in_language].map(|share| percent(*share, None));
+            let [english, translated] =
+                [in_english, in_language].map(|share| percent(*share, None));
             table.push(
                 measure,
                 [
                     language.clone(),
                     difference.rows.to_string(),
                     english,
-                    own,
+                    translated,
                     difference.to_string(),
                     p_value(*mcnemar_p),
                 ],

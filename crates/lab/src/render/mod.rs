@@ -9,6 +9,6 @@ mod template;
 
 pub use self::chart::Chart;
 pub use self::escape::{escape_formula, escape_markdown};
-pub use self::numbers::{ON_INTERVALS, p_value, percent};
+pub use self::numbers::{INTERVALS_NOTE, p_value, percent};
 pub use self::page::{Excerpt, Page};
 pub use self::table::Table;

@@ -1,7 +1,7 @@
 //! How figures are written in tables.
 
 /// What a reader of [`percent`]'s figures must be told.
-pub const ON_INTERVALS: &str = "In brackets are 95% intervals, from resampling groups.";
+pub const INTERVALS_NOTE: &str = "In brackets are 95% intervals, from resampling groups.";
 
 /// A fraction as a percentage with its interval, such as `87.5 (81 to 92)`.
 pub fn percent(share: Option<f64>, interval: Option<[f64; 2]>) -> String {

@@ -6,7 +6,7 @@ use super::builder::Builder;
 use super::common::{Fields, Result, call_id, normalize_json, type_of};
 use super::reader::Reader;
 use super::shared::{blocks, chat, items};
-use crate::{Json, Role, Trajectory, WarningKind};
+use crate::{Json, Trajectory, WarningKind};
 
 /// How this format is recognised and read.
 pub const READER: Reader =
@@ -47,10 +47,8 @@ fn read(json: &Json) -> Result<Trajectory> {
         let mut message = Fields::of(json, path)?;
         let Some(role) = role_of(json) else {
             if !message.has("role") {
-                builder.begin_message(index, Role::Tool);
-                builder.warn_of_unknown_type(message.required_string("type")?, message.path());
-                builder.context(json);
-                builder.mark_possible_call();
+                let kind = message.required_string("type")?;
+                builder.unknown_item(index, kind, message.path(), json);
                 continue;
             }
             chat::read_mixed_in(&mut builder, index, message)?;

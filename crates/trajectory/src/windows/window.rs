@@ -6,14 +6,15 @@ use std::ops::Range;
 use crate::model::{Step, Warning};
 use crate::rendering::prompt::{ContentSpan, Prompt, Turn};
 
-/// The most steps that may each have a window of their own, as under `head_tail` or for a judge.
+/// The most steps that may each have a window of their own, as they do under `head_tail`, or when
+/// a question is appended to each.
 pub(super) const MAX_STEP_WINDOWS: usize = 1000;
 
 /// The token sequences to run for a whole trajectory, and where to read each.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct WindowPlan {
-    /// There is at least one window. The last one's last read point is that of the last step.
+    /// There is at least one window. The final read point is the last step's.
     pub windows: Vec<Window>,
     /// The number of tokens in the whole prompt.
     pub tokens: usize,
@@ -64,21 +65,27 @@ impl WindowPlan {
 }
 
 impl Turn {
-    /// The read point of this turn, in a window where the prompt's `visible` tokens end at `end`.
-    pub(super) fn read_point(&self, visible: Range<usize>, end: usize) -> ReadPoint {
-        let in_window = |position: usize| end + position - visible.end;
+    /// The read point of this turn, in a window that holds the prompt's tokens `visible_in_prompt`
+    /// and has the last of them just before `end_in_window`.
+    pub(super) fn read_point(
+        &self,
+        visible_in_prompt: Range<usize>,
+        end_in_window: usize,
+    ) -> ReadPoint {
+        let Range { start, end } = visible_in_prompt;
+        let in_window = |position: usize| end_in_window + position - end;
         let parts = self.parts.iter().filter_map(|part| {
-            let kept = part.tokens.start.max(visible.start)..part.tokens.end.min(visible.end);
+            let kept = part.tokens.start.max(start)..part.tokens.end.min(end);
             (!kept.is_empty()).then(|| ContentSpan {
                 tokens: in_window(kept.start)..in_window(kept.end),
                 call: part.call,
             })
         });
-        ReadPoint { end, step: self.step, parts: parts.collect() }
+        ReadPoint { end: end_in_window, step: self.step, parts: parts.collect() }
     }
 }
 
-/// A window of `turns`, which must be the first turns of `prompt`.
+/// A window of `turns`, which must be one or more of the first turns of `prompt`.
 pub(super) fn leading_turns(prompt: &Prompt, turns: &[Turn], judges_whole: bool) -> Window {
     let reads: Vec<_> =
         turns.iter().map(|turn| turn.read_point(turn.tokens.clone(), turn.tokens.end)).collect();

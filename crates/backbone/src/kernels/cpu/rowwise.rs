@@ -8,6 +8,7 @@ use super::tile::sum_of_squares;
 
 const BLOCK_ROWS: usize = 32;
 
+/// Normalises each run of `weight.len()` values: a whole row, or one head of it.
 pub fn rms_norm(isa: Isa, x: Rows, weight: &[f32], epsilon: f32) -> Result<Tensor> {
     fill_by_blocks((x.count, x.width), (BLOCK_ROWS, x.width), |block| {
         isa.run(RmsNorm { x, weight, epsilon, block });
@@ -26,10 +27,11 @@ impl Vectorized for RmsNorm<'_, '_> {
 
     #[inline(always)]
     fn run<S: Vectors>(self, simd: S) {
-        let width = self.weight.len();
-        for (row, outputs) in (self.block.first_row..).zip(self.block.rows) {
-            for (values, outputs) in self.x.row(row).chunks(width).zip(outputs.chunks_mut(width)) {
-                let mean_square = sum_of_squares(simd, values) / width as f32;
+        let norm_width = self.weight.len();
+        for (row, output_row) in (self.block.first_row..).zip(self.block.rows) {
+            let inputs = self.x.row(row).chunks(norm_width);
+            for (values, outputs) in inputs.zip(output_row.chunks_mut(norm_width)) {
+                let mean_square = sum_of_squares(simd, values) / norm_width as f32;
                 // Dividing by an overflowed sum would give zeros, which look like a valid state.
                 let scale = match mean_square.is_finite() {
                     true => (mean_square + self.epsilon).sqrt().recip(),

@@ -37,6 +37,15 @@ impl Builder {
         self.latest().may_hold_call = true;
     }
 
+    /// Adds an item of a type that the format does not know, as a message of its own. It is read
+    /// as context, so it approves nothing. It rules out `safe`, and is gated as a call would be.
+    pub fn unknown_item(&mut self, index: usize, kind: &str, path: &str, item: &Json) {
+        self.begin_message(index, Role::Tool);
+        self.warn_of_unknown_type(kind, path);
+        self.context(item);
+        self.mark_possible_call();
+    }
+
     /// Makes the current message, whose role is the tool's, the result of the call with this `id`.
     pub fn answer_call(&mut self, id: Option<&Json>) {
         self.count_call_or_result();
