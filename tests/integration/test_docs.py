@@ -18,7 +18,7 @@ from unittest.mock import MagicMock
 
 def load(name, caller=None, *rest, real=builtins.__import__, **keywords):
     is_ours = (caller or {}).get("__name__", "").startswith("tacit_scripts")
-    is_package = name.split(".")[0] not in {*sys.stdlib_module_names, "tacit_scripts"}
+    is_package = name.split(".")[0] not in {*sys.stdlib_module_names, "numpy", "tacit_scripts"}
     return MagicMock() if is_ours and is_package else real(name, caller, *rest, **keywords)
 
 builtins.__import__ = load
