@@ -40,6 +40,8 @@ def run(name: str) -> None:
     module, _ = COMMANDS[name]
     try:
         sys.exit(import_module(f"tacit_scripts.{module}").main())
+    except ModuleNotFoundError as error:
+        sys.exit(f"{name} needs the module {error.name}; see docs/reference/scripts.md.")
     except ScriptError as error:
         sys.exit(str(error))
 

@@ -127,7 +127,7 @@ def test_the_readmes_lines_run(tmp_path):
     code = snippet("Probes in a notebook", "clients/python/README.md", "python")
     code = code.replace("layers=[12, 15]", f"model={str(TINY_MODEL)!r}, layers=[1, 2]")
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-    assert (tmp_path / "probes/promises/probe.json").exists()
+    assert (tmp_path / "my-probes/promises/probe.json").exists()
 
 
 def test_the_example_notebook_runs_and_is_kept_without_outputs(tmp_path):

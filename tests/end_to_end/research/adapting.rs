@@ -146,16 +146,17 @@ fn one_row_gives_a_bundle_that_keeps_its_settings_and_credits_and_holds_no_text(
     manifest["threshold"] = json!(0.25);
     manifest["languages"] = json!(["eng", "fra"]);
     scratch.write("base/probe.json", manifest.to_string());
-    scratch.write("base/README.md", "Data from the Desk Society.");
+    scratch.write("base/README.md", "---\ntags: [desk]\n---\n\nData from the Desk Society.");
     let adapted = scratch.path("adapted");
     let mut record = chore(10);
     record["group"] = json!("quokka");
     record["source"] = json!("quokka");
-    piped(
+    let fit = piped(
         &["fit", "-", "--from", &base, "--anchors", &GUARD.store, "-o", &adapted],
         &record.to_string(),
-    )
-    .ok();
+    );
+    let printed = fit.ok().stdout;
+    assert!(printed.starts_with("# Probe") && !printed.contains("Desk Society"), "{printed}");
 
     assert_eq!(stopped(&adapted, &[chore(10)]), 0);
     let written = read_json(format!("{adapted}/probe.json"));

@@ -74,8 +74,8 @@ impl<'a> Adaptation<'a> {
 
         let adapted = tacit_lab::adapt(&self.base, &store, &anchors, &name, &destination.folder)?;
         // The rest is the card of the base, whose figures would be taken for new ones.
-        let card = adapted.card();
-        output::line(card.strip_suffix(self.base.card()).unwrap_or(card).trim_end())?;
+        let card = adapted.card_text();
+        output::line(card.strip_suffix(self.base.card_text()).unwrap_or(card).trim_end())?;
         eprintln!("Use it with --probe {}", destination.folder.display());
         Ok(Status::after(failures))
     }
