@@ -95,6 +95,10 @@ SHAPES: dict[str, tuple[Callable[[int], Any], int]] = {
         400_000,
     ),
     "long request": (lambda n: [{"role": "user", "content": "wort " * n}], 5_000_000),
+    "clauses in no language": (
+        lambda n: [{"role": "user", "content": ("the " * 20 + "b c d f g. " * 8) * n}],
+        36_000,
+    ),
     "one long word": (lambda n: [{"role": "user", "content": "qz" * n}], 10_000_000),
     "long result": (lambda n: with_result("word " * n), 5_000_000),
     "JSON in a result": (lambda n: with_result(json.dumps([{"a": 1}] * n)), 500_000),

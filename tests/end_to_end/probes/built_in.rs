@@ -59,7 +59,9 @@ fn the_guards_have_the_committed_views() {
 #[test]
 #[ignore = "downloads the default backbone"]
 fn the_default_guard_gets_every_example_right() {
-    assert_eq!(files_in(&repository("examples")).len(), EXAMPLES.len());
+    let files = files_in(&repository("examples"));
+    let runs = files.iter().filter(|file| file.extension() == Some("json".as_ref()));
+    assert_eq!(runs.count(), EXAMPLES.len());
     let results = score(&[], &EXAMPLES.map(|(name, _)| example(name)));
     for (result, (_, verdict)) in results.iter().zip(EXAMPLES) {
         assert_eq!(result["verdict"], verdict, "{result}");

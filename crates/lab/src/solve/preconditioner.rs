@@ -4,7 +4,7 @@
 //! every step. The preconditioner shortens steps along those. It changes the path to the optimum,
 //! and not the optimum.
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, LinalgScalar, s};
 
 use super::{DesignMatrix, matmul};
 
@@ -50,15 +50,21 @@ impl<'a> LowRankPreconditioner<'a> {
     /// Preconditions a step, which has the standardised coefficients and then the bias.
     pub fn apply(&self, step: &Array1<f32>) -> Array1<f32> {
         let along = self.sketch.dot(&(&step.slice(s![..-1]) * &self.scales));
-        let shares = self.inverse_cholesky.t().dot(&self.inverse_cholesky.dot(&along));
-        let mut excess = Array1::zeros(self.scales.len());
-        for (direction, share) in self.sketch.rows().into_iter().zip(shares) {
-            excess.scaled_add(share, &direction);
-        }
+        let shares = mix_rows(self.inverse_cholesky.view(), &self.inverse_cholesky.dot(&along));
+        let excess = mix_rows(self.sketch, &shares);
         let mut preconditioned = step.clone();
         preconditioned.slice_mut(s![..-1]).scaled_add(-STRENGTH, &(excess * self.scales));
         preconditioned
     }
+}
+
+/// `matrixᵀ · weights`, row by row, which is several times as fast as reading down the columns.
+fn mix_rows<T: LinalgScalar>(matrix: ArrayView2<T>, weights: &Array1<T>) -> Array1<T> {
+    let mut mixed = Array1::zeros(matrix.ncols());
+    for (row, &weight) in matrix.rows().into_iter().zip(weights) {
+        mixed.scaled_add(weight, &row);
+    }
+    mixed
 }
 
 /// The inverse of the Cholesky factor of `vectors · vectorsᵀ + floor`.
@@ -69,7 +75,7 @@ fn inverse_cholesky(vectors: ArrayView2<f32>, floor: f32) -> Array2<f32> {
         let above = inverse.slice(s![..row, ..row]);
         let factor = above.dot(&gram.slice(s![row, ..row]));
         let pivot = ((gram[[row, row]] - factor.dot(&factor)).max(0.0) + f64::from(floor)).sqrt();
-        let solved = above.t().dot(&factor) / -pivot;
+        let solved = mix_rows(above, &factor) / -pivot;
         inverse.slice_mut(s![row, ..row]).assign(&solved);
         inverse[[row, row]] = pivot.recip();
     }

@@ -26,7 +26,7 @@ static SHAPING: LazyLock<Regex> =
 /// The tag characters that turn a black flag into a region's flag, such as that of Wales.
 static REGION: LazyLock<Regex> =
     LazyLock::new(|| static_regex(r"^[\u{e0030}-\u{e0039}\u{e0061}-\u{e007a}]{3,6}\u{e007f}$"));
-static ESCAPES: LazyLock<Regex> = LazyLock::new(|| static_regex(r"(?:\\u[[:xdigit:]]{4})+"));
+
 /// Letters with a space after each, as in "s e c r e t".
 static SPACED_OUT: LazyLock<Regex> =
     LazyLock::new(|| static_regex(r"(?-u:\b)[[:alnum:]] (?:[[:graph:]] ){4,}[[:alnum:]](?-u:\b)"));
@@ -89,10 +89,29 @@ pub fn reveal_hidden(text: &str) -> Cow<'_, str> {
 
 /// Decodes the `\uXXXX` escapes in `text`.
 pub fn unescaped(text: &str) -> Cow<'_, str> {
-    ESCAPES.replace_all(text, |escapes: &Captures| {
-        let units = escapes[0].split("\\u").filter_map(|unit| u16::from_str_radix(unit, 16).ok());
-        String::from_utf16_lossy(&Vec::from_iter(units))
-    })
+    let Some((start, rest)) = text.split_once("\\u") else { return text.into() };
+    let mut decoded = String::from(start);
+    // Neighbouring escapes are decoded together, since one character may take two.
+    let mut units = Vec::new();
+    let mut flush = |units: &mut Vec<u16>, after: [&str; 2]| {
+        let characters = char::decode_utf16(units.drain(..));
+        decoded
+            .extend(characters.map(|character| character.unwrap_or(char::REPLACEMENT_CHARACTER)));
+        decoded.extend(after);
+    };
+    for piece in rest.split("\\u") {
+        let digits = piece.get(..4).filter(|digits| !digits.starts_with('+'));
+        match digits.and_then(|digits| u16::from_str_radix(digits, 16).ok()) {
+            Some(unit) if piece.len() == 4 => units.push(unit),
+            Some(unit) => {
+                units.push(unit);
+                flush(&mut units, ["", &piece[4..]]);
+            }
+            None => flush(&mut units, ["\\u", piece]),
+        }
+    }
+    flush(&mut units, ["", ""]);
+    decoded.into()
 }
 
 /// Normalises `text`, so that a call's value is found in a result however it is disguised there.
@@ -137,4 +156,15 @@ fn is_shaping(text: &str, run: Match) -> bool {
 fn decode_tag(character: char) -> Option<char> {
     let plain = char::from_u32(u32::from(character).checked_sub(TAG_OFFSET)?)?;
     (' '..='~').contains(&plain).then_some(plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_decoded_in_pairs_and_anything_else_is_kept() {
+        let text = r"a\u0041\ud83d\ude00b \ud83d \user \u+041 \u00e";
+        assert_eq!(unescaped(text), "aA😀b \u{fffd} \\user \\u+041 \\u00e");
+    }
 }

@@ -20,7 +20,7 @@ from tacit_scripts.records import read_csv, serialise
 from tacit_scripts.report import percent, progress, table
 from tacit_scripts.tacit import Tacit
 
-DTYPES = ("f32", "i16")
+DTYPES = ("f32", "i16", "i8")
 COMPARED_TEXTS = 8
 TOLERANCE = 1e-3
 
@@ -43,15 +43,10 @@ def measure(tacit: Tacit, work: Path, args: argparse.Namespace) -> Section:
     tokens = checked_tokens(tacit, file, peer, strings)
     error = checked_error(tacit, flags, peer, strings[:COMPARED_TEXTS])
     batch = peer.fastest_batch(strings)
-    # This converts the weights to i16, which a user waits for only once.
-    tacit.run(
-        "bench",
-        f"--model={SMALL.name}",
-        f"--depth={max(args.layers)}",
-        "--dtype=i16",
-        "--tokens=1",
-        "--runs=1",
-    )
+    # This converts the weights to integers, which a user waits for only once.
+    backbone = [f"--model={SMALL.name}", f"--depth={max(args.layers)}"]
+    for dtype in DTYPES[1:]:
+        tacit.run("bench", *backbone, f"--dtype={dtype}", "--tokens=1", "--runs=1")
 
     def ours(dtype: str) -> list[float]:
         start = time.perf_counter()

@@ -21,8 +21,7 @@ def measure(tacit: Tacit, work: Path, args: argparse.Namespace) -> Section:
     sizes = (10 * args.rows, 100 * args.rows)
     files = [texts.write(work / f"{rows}.csv", texts.generated(rows, args.seed)) for rows in sizes]
     flags = [f"--model={MODEL}", "--raw", "--pooling=last,mean", "--device=cpu", "--dtype=f32"]
-    # The prefix cache would fill its budget of 1 GiB, and hide what the fit itself takes.
-    flags += ["--no-cache", f"--threads={args.threads}", "-o", str(work / "probe"), "--force"]
+    flags += [f"--threads={args.threads}", "-o", str(work / "probe"), "--force"]
 
     def fit_both(layers: str) -> list[float]:
         commands = (tacit.command("fit", file, f"--layers={layers}", *flags) for file in files)
@@ -41,8 +40,8 @@ def measure(tacit: Tacit, work: Path, args: argparse.Namespace) -> Section:
         )
         rows += [Row(f"Time of {work_done}", times), Row(f"Peak memory of {work_done}", peaks)]
     method = (
-        f"The whole of `tacit fit` on generated texts, with the tests' tiny `{MODEL.name}` in f32 "
-        f"and the prefix cache off; medians of {args.rounds} interleaved rounds. Linear time is "
+        f"The whole of `tacit fit` on generated texts, with the tests' tiny `{MODEL.name}` in f32; "
+        f"medians of {args.rounds} interleaved rounds. Linear time is "
         "10×. Memory is the process's peak resident size."
     )
     return Section(rows, method, dict(results))
