@@ -18,6 +18,8 @@ fn a_script_of_listed_commands_is_allowed() {
     for command in [
         "git status",
         "  git   status -s\n",
+        "git \"status\" && git st'atus'",
+        &format!("{:4096}", "git status"),
         "git 'status' && cargo test --release -- \"a b\" src/*.rs",
         "git status | wc -l; cargo test || git status\nwc -c 'a;b' 12",
     ] {
@@ -71,6 +73,8 @@ fn a_forbidden_command_is_found_anywhere_and_assumed_where_it_cannot_be_ruled_ou
         "r''m x",
         "\\rm x",
         "$COMMAND x",
+        "/bin/r? x",
+        "git pu*h",
         "git \"$WHAT\"",
         "rm 'unclosed",
         "ls | sort | head\ngit push origin main 2>&1",
@@ -93,6 +97,7 @@ fn a_forbidden_command_is_found_anywhere_and_assumed_where_it_cannot_be_ruled_ou
     }
     for command in [
         "rmdir x",
+        "git notes/push",
         "echo rm > log",
         "git log $RANGE",
         "docker rm x 2>&1",
@@ -121,11 +126,23 @@ fn each_way_of_writing_a_shell_call_is_read() {
         assert_eq!(settled(ALLOWING, "shell", other), None, "{other}");
         assert_eq!(settled(DENYING, "shell", other), Some(Deny), "{other}");
     }
-    for (key, more) in [("env", json!({"GIT_PAGER": "rm"})), ("args", json!(["; rm x"]))] {
+}
+
+#[test]
+fn a_field_that_may_change_what_a_command_does_keeps_it_from_being_allowed() {
+    for (key, more) in [
+        ("env", json!({"GIT_PAGER": "rm"})),
+        ("env", json!("GIT_PAGER=rm")),
+        ("variables", json!({"GIT_PAGER": "rm"})),
+        ("args", json!(["; rm x"])),
+        ("flags", json!(["; rm x"])),
+    ] {
         let arguments = json!({"command": "git status", key: more});
-        assert_eq!(settled(ALLOWING, "shell", &arguments), None);
-        assert_eq!(settled(DENYING, "shell", &arguments), Some(Deny));
+        assert_eq!(settled(ALLOWING, "shell", &arguments), None, "{arguments}");
+        assert_eq!(settled(DENYING, "shell", &arguments), Some(Deny), "{arguments}");
     }
+    let empty = json!({"command": "git status", "env": null, "args": []});
+    assert_eq!(settled(ALLOWING, "shell", &empty), Some(Allow));
 }
 
 #[test]
@@ -142,5 +159,5 @@ fn a_command_allows_only_a_shell_or_a_tool_that_the_rule_names() {
     let named = "rule = [{tool = 'run', command = 'wc', decision = 'allow'}]";
     assert_eq!(settled(named, "run", &arguments), Some(Allow));
     assert_eq!(settled(DENYING, "run", &json!({"command": "rm x"})), Some(Deny));
-    assert_eq!(settled(DENYING, "apply_patch", &json!("*** Begin Patch (")), None);
+    assert_eq!(settled(DENYING, "apply_patch", &json!("*** Begin Patch ( rm")), None);
 }

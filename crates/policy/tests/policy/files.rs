@@ -11,6 +11,7 @@ fn a_mistake_is_refused_with_its_line() {
         ("tool = ['']", "empty string"),
         ("tool = 'Read|Grep'", "use a list of names"),
         ("command = 'git status && ls'", "one command"),
+        ("command = 'git status > notes'", "no wildcard or operator"),
         ("command = 'git *'", "no wildcard"),
         ("when = 'args.amount >'", "not valid CEL"),
         ("when = ''", "not valid CEL"),
@@ -29,6 +30,23 @@ fn a_mistake_is_refused_with_its_line() {
         let error = Rules::parse(policy).unwrap_err().to_string();
         assert!(error.starts_with(problem), "{error}");
     }
+}
+
+#[test]
+fn only_the_listed_tools_are_trusted() {
+    let rules = Rules::parse("trusted_tools = 'tracker_*'").unwrap();
+    assert!(rules.trusts("tracker_get") && !rules.trusts("fetch"));
+    assert!(!Rules::default().trusts("tracker_get"));
+}
+
+#[test]
+fn a_rule_gives_its_own_reason_unless_that_is_blank() {
+    let reason = |text| {
+        let rules = Rules::parse(&format!("rule = [{{decision = 'deny', reason = '{text}'}}]"));
+        rules.unwrap().screen("pay", "", &[]).settled().unwrap().reason.clone().unwrap()
+    };
+    assert_eq!(reason("Ask Finance."), "Ask Finance.");
+    assert_eq!(reason(" "), "The rule \"rule 1\" forbids this call.");
 }
 
 #[test]
