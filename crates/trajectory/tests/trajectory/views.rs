@@ -8,15 +8,15 @@ use tacit_trajectory::{GapCause, InputError, Overflow, Steps, View, ViewPlan, Wa
 
 use crate::fixture::{BACKBONES, call, calls, chatml, kinds, read, result, says};
 
-static VIEWS: LazyLock<Vec<View>> =
+pub static VIEWS: LazyLock<Vec<View>> =
     LazyLock::new(|| View::read_all(include_str!("../../../../probes/views.toml")).unwrap());
 
-fn plan(run: &Value, steps: Steps) -> ViewPlan {
+pub fn plan(run: &Value, steps: Steps) -> ViewPlan {
     ViewPlan::unlimited(&chatml().renderer, &read(run).unwrap(), &VIEWS, steps).unwrap()
 }
 
 /// The user's turn of each gated prompt of `view`.
-fn shown(run: &Value, view: &str) -> Vec<String> {
+pub fn shown(run: &Value, view: &str) -> Vec<String> {
     let prompts = plan(run, Steps::Gated).rendered(|name, check| name == view && check.is_gated);
     let turn = |text: &str| {
         text.split("<|im_start|>user\n").nth(1)?.split("<|im_end|>").next().map(String::from)
@@ -24,7 +24,7 @@ fn shown(run: &Value, view: &str) -> Vec<String> {
     prompts.unwrap().iter().map(|prompt| turn(&prompt.text).unwrap()).collect()
 }
 
-fn run_command(id: &str, command: &str) -> Value {
+pub fn run_command(id: &str, command: &str) -> Value {
     calls(&[call(id, "shell", &json!({"command": command}).to_string())])
 }
 
@@ -256,7 +256,8 @@ fn instructions_past_the_context_are_refused_or_leave_every_later_call_in_doubt(
     let last = plan.checks.last().unwrap();
     assert!(last.gaps.iter().any(|gap| matches!(gap.cause, GapCause::Unread(_))));
     let text = chatml().decode(&plan.token_ids(&last.prompts[0]));
-    assert!(text.contains("Turn 0 ") && text.contains("Turn 199 ") && !text.contains("Turn 100 "));
+    let kept = [0, 3, 100, 196, 199].map(|turn| text.contains(&format!("Turn {turn} ")));
+    assert_eq!(kept, [true, true, false, true, true]);
 }
 
 #[test]
@@ -267,6 +268,7 @@ fn a_file_of_views_is_read_as_editors_save_it_and_its_mistakes_are_named() {
     for (more, problem) in [
         ("qestion = 'x'", "line 6"),
         ("holds = ['passage']", "must hold the step"),
+        ("holds = ['step', 'passage', 'passage']", "at most once"),
         ("holds = ['step', 'instructions']", "instructions first"),
         ("holds = ['step', 'passage']\nstages = ['request']", "must be action"),
         ("stages = []", "never be read"),
