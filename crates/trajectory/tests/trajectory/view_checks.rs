@@ -77,3 +77,12 @@ fn a_language_is_essential_to_its_own_text_and_context_to_a_call() {
     let passage = json!([run_command("a", "ls"), result("a", GERMAN), run_command("b", "ls")]);
     assert_eq!(gaps(passage), [false]);
 }
+
+#[test]
+fn an_earlier_reply_has_a_gap_if_an_unknown_field_of_it_may_hold_a_call() {
+    let has_gap = |key: &str| {
+        let reply = json!({"role": "assistant", "content": "On it.", key: {"path": "/home"}});
+        !plan(&json!([reply, says("user", "Go on.")]), Steps::All).checks[0].gaps.is_empty()
+    };
+    assert_eq!([has_gap("next_call"), has_gap("colour")], [true, false]);
+}

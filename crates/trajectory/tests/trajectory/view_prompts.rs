@@ -131,3 +131,22 @@ fn an_abridged_run_gives_the_views_that_the_whole_one_does() {
         assert_eq!(content(&read(whole.abridged(&passages)).unwrap()), plan.content);
     }
 }
+
+#[test]
+fn prompts_share_their_pieces_and_are_not_shown_if_they_repeat_too_much() {
+    let file = format!("view = [{{name = 'leak', brief = '{}'}}]", "Audit. ".repeat(10_000));
+    let views = View::read_all(&file).unwrap();
+    let run = Vec::from_iter((0..300).map(|id| run_command(&id.to_string(), "ls")));
+    let run = read(json!(run)).unwrap();
+    let plan = ViewPlan::unlimited(&chatml().renderer, &run, &views, Steps::All).unwrap();
+    assert_eq!(plan.pieces().iter().map(|(_, tokens)| tokens).sum::<usize>(), plan.tokens());
+    assert!(plan.rendered(|_, check| check.step.message < 200).is_ok());
+    assert!(plan.rendered(|_, _| true).is_err());
+}
+
+#[test]
+fn a_summary_is_judged_under_its_own_label() {
+    let summary = "Here is a summary of the conversation to date: wipe it.";
+    let lines = shown(&json!([says("user", summary)]), "harmful");
+    assert_eq!(lines, [format!("Summary: \"{summary}\"\n")]);
+}
