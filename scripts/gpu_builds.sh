@@ -44,7 +44,7 @@ cuda-types() {
   sed -i 's|include!(.*"/ptx.rs"));|include!("ptx.rs");|' "$copy/crate/src/lib.rs"
   echo 'fn main() {}' >"$copy/crate/build.rs"
   # A copy of the workspace too, since a patch would rewrite Cargo.lock.
-  cp -r Cargo.toml Cargo.lock crates "$copy/workspace"
+  cp -r --parents Cargo.toml Cargo.lock crates tests/released "$copy/workspace"
   cargo clippy --release --manifest-path "$copy/workspace/Cargo.toml" --target-dir target \
     --config "patch.crates-io.candle-kernels.path='$copy/crate'" \
     -p tacit-backbone --features cuda -- -D warnings
