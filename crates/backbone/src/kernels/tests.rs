@@ -114,6 +114,28 @@ fn every_instruction_set_gives_the_same_i8_sums_even_at_their_limits() {
     }
 }
 
+/// Which of the two runs depends on the machine, so a cached state must not.
+#[test]
+fn amx_and_vectors_give_the_same_bits() {
+    let rng = &mut Rng::with_seed(7);
+    let [best, next] = [0, 1].map(|rank| tuned(Precision::I8).nth(rank).unwrap());
+    if best.name() != "avx512-amx" {
+        return;
+    }
+    for (rows, inputs, outputs) in [(1, 64, 1), (33, 2368, 130), (290, 300, 47), (65, 4480, 260)] {
+        let x = random(rng, rows, inputs);
+        let residual = random(rng, rows, outputs);
+        let [gate, up] = [(); 2].map(|()| random(rng, outputs, inputs));
+        let bias = random(rng, 1, outputs).squeeze(0).unwrap();
+        let results = |cpu: Cpu| {
+            [cpu.linear(up.clone(), Some(bias.clone())), cpu.swiglu(gate.clone(), up.clone())]
+                .map(|layer| layer.unwrap().apply(&x, Some(&residual)).unwrap())
+                .map(|result| result.to_vec2::<f32>().unwrap())
+        };
+        assert!(results(best) == results(next), "{rows} by {inputs} by {outputs}");
+    }
+}
+
 #[test]
 fn an_outlier_channel_costs_the_other_channels_little_in_i8() {
     let rng = &mut Rng::with_seed(6);

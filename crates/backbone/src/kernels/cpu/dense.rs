@@ -5,8 +5,9 @@ use std::array;
 use bytemuck::{Zeroable, cast, cast_slice};
 use candle_core::{Result, Tensor};
 
+use super::epilogue::Epilogue;
 use super::isa::{Vectorized, Vectors, run_out_of_line};
-use super::matrix::{Borrowed, CACHE_LINE_BYTES, OutputBlock, Rows, fill_by_blocks, prefetch};
+use super::matrix::{Borrowed, CACHE_LINE_BYTES, Rows, fill_by_blocks, prefetch};
 use super::tile::{self, TILE_ROWS, Tile};
 use super::{Panels, int8, int16};
 use crate::device::Precision;
@@ -31,6 +32,13 @@ impl Linear for Panels {
         let x = x.rows()?;
         let residual = residual.as_ref().map(Borrowed::rows).transpose()?;
         let isa = self.cpu.isa;
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        if let Some(amx) = isa.amx
+            && self.cpu.precision == Precision::I8
+            && super::amx_dense::supports(self)
+        {
+            return super::amx_dense::apply(amx, self, x, residual);
+        }
         let input = match self.cpu.precision {
             Precision::F32 => Input::F32(x),
             Precision::I16 => Input::I16(int16::Activations::new(isa, x)),
@@ -40,7 +48,8 @@ impl Linear for Panels {
         let block_panels = (BLOCK_BYTES / panel_bytes).clamp(1, MAX_BLOCK_PANELS);
         let block_width = block_panels * self.shape.outputs_per_panel(isa.lanes());
         fill_by_blocks((x.count, self.shape.outputs), (BLOCK_ROWS, block_width), |block| {
-            isa.run(MatmulTask { weights: self, input: &input, residual, block });
+            let epilogue = Epilogue { gated: self.shape.gated, residual, block };
+            isa.run(MatmulTask { weights: self, input: &input, epilogue });
         })
     }
 
@@ -57,8 +66,7 @@ struct OnCacheLine<T>(T);
 struct MatmulTask<'a, 'b> {
     weights: &'a Panels,
     input: &'a Input<'a>,
-    residual: Option<Rows<'a>>,
-    block: OutputBlock<'b>,
+    epilogue: Epilogue<'a, 'b>,
 }
 
 impl Vectorized for MatmulTask<'_, '_> {
@@ -69,30 +77,21 @@ impl Vectorized for MatmulTask<'_, '_> {
         let Panels { shape, depth, .. } = *self.weights;
         let entries: &[[S::u32s; 2]] = cast_slice(self.weights.bytes());
         let per_panel = shape.outputs_per_panel(S::F32_LANES);
-        let height = self.block.rows.len();
-        let width = self.block.rows[0].len();
+        let height = self.epilogue.block.rows.len();
+        let width = self.epilogue.block.rows[0].len();
         // A short step would wait on memory for each new panel, so the next block's are fetched
         // while this one is computed, an equal share for each tile.
         let block_entries = width.div_ceil(per_panel) * depth;
-        let next = self.block.first_column / per_panel * depth + block_entries;
+        let next = self.epilogue.block.first_column / per_panel * depth + block_entries;
         let upcoming = &entries[next..entries.len().min(next + block_entries)];
         let mut upcoming = upcoming.chunks(depth.div_ceil(height.div_ceil(TILE_ROWS)));
         for top in (0..height).step_by(TILE_ROWS) {
             for left in (0..width).step_by(per_panel) {
-                let panel = (self.block.first_column + left) / per_panel;
+                let panel = (self.epilogue.block.first_column + left) / per_panel;
                 let panel = &entries[panel * depth..][..depth];
                 let upcoming = cast_slice(upcoming.next().unwrap_or_default());
                 let tile = self.multiply(simd, top, panel, upcoming);
-                let mut first: [_; TILE_ROWS] = array::from_fn(|row| tile[row][0]);
-                let second: [_; TILE_ROWS] = array::from_fn(|row| tile[row][1]);
-                if shape.gated {
-                    for (gate, up) in first.iter_mut().zip(second) {
-                        *gate = simd.mul_f32s(tile::silu(simd, *gate), up);
-                    }
-                } else if left + S::F32_LANES < width {
-                    self.store(simd, top, left + S::F32_LANES, second);
-                }
-                self.store(simd, top, left, first);
+                self.epilogue.write(simd, top, left, tile);
             }
         }
     }
@@ -109,8 +108,8 @@ impl MatmulTask<'_, '_> {
         upcoming: &[u8],
     ) -> Tile<S::f32s> {
         let (bias, panel): ([S::f32s; 2], _) = (cast(panel[0]), &panel[1..]);
-        let first_row = self.block.first_row + top;
-        let height = self.block.rows.len() - top;
+        let first_row = self.epilogue.block.first_row + top;
+        let height = self.epilogue.block.rows.len() - top;
         let rows = array::from_fn(|row| first_row + row.min(height - 1));
         match self.input {
             Input::F32(x) => {
@@ -168,26 +167,5 @@ impl MatmulTask<'_, '_> {
             }
         }
         *tile
-    }
-
-    /// Writes one vector for each row of a tile, starting at `top` and `left` of the block.
-    #[inline(always)]
-    fn store<S: Vectors>(
-        &mut self,
-        simd: S,
-        top: usize,
-        left: usize,
-        mut vectors: [S::f32s; TILE_ROWS],
-    ) {
-        let OutputBlock { first_row, first_column, rows } = &mut self.block;
-        if let Some(residual) = self.residual {
-            for (row, vector) in (top..rows.len()).zip(&mut vectors) {
-                let values = &residual.row(*first_row + row)[*first_column + left..];
-                *vector = simd.add_f32s(*vector, tile::load(simd, values));
-            }
-        }
-        for (outputs, vector) in rows[top..].iter_mut().zip(vectors) {
-            tile::store(simd, &mut outputs[left..], vector);
-        }
     }
 }

@@ -24,7 +24,7 @@ use super::matrix::Rows;
 use super::tile::{ROUNDER, TILE_ROWS};
 
 /// The values that are rotated together and share a scale. A row's last block may have fewer.
-const BLOCK_VALUES: usize = 256;
+pub const BLOCK_VALUES: usize = 256;
 /// The words in a group. Each holds four values: two for each of its 16-bit lanes.
 pub const GROUP_WORDS: usize = 8;
 const GROUP_VALUES: usize = 4 * GROUP_WORDS;
@@ -72,16 +72,16 @@ pub struct Group {
 }
 
 /// One block of one row.
-struct Quantized {
+pub struct Quantized {
     /// `words[i][g]` is word `i` of group `g`.
     words: [[u32; BLOCK_GROUPS]; GROUP_WORDS],
     /// The sum of each lane's integers.
     sums: [i32; LANES],
-    scale: f32,
+    pub scale: f32,
 }
 
 /// The size that a block of this many values is padded to.
-fn padded(values: usize) -> usize {
+pub fn padded(values: usize) -> usize {
     values.next_power_of_two().clamp(GROUP_VALUES, BLOCK_VALUES)
 }
 
@@ -102,9 +102,7 @@ pub fn encode_weights(isa: Isa, row: &[f32], words: &mut Vec<u32>) {
         // Rotating both sides multiplied their product by the block's width.
         let width = padded(values.len());
         words.push((block.scale / width as f32).to_bits());
-        for group in 0..width / GROUP_VALUES {
-            words.extend(block.words.iter().map(|word| word[group] ^ PLUS_128));
-        }
+        words.extend((0..width / 4).map(|index| block.word(index) ^ PLUS_128));
     }
 }
 
@@ -154,14 +152,31 @@ impl Vectorized for QuantizeTile<'_> {
         let mut blocks = zeroed_vec(self.rows.width.div_ceil(BLOCK_VALUES));
         for (slot, row) in (0..TILE_ROWS).zip(self.first_row..self.rows.count) {
             for (values, block) in self.rows.row(row).chunks(BLOCK_VALUES).zip(&mut blocks) {
-                quantize(values, ACTIVATIONS).place(block, slot);
+                quantize_activations(values).place(block, slot);
             }
         }
         blocks
     }
 }
 
+#[inline(always)]
+pub fn quantize_activations(values: &[f32]) -> Quantized {
+    quantize(values, ACTIVATIONS)
+}
+
 impl Quantized {
+    /// The words in the order that weights are stored in: one group after another.
+    #[inline(always)]
+    pub fn word(&self, index: usize) -> u32 {
+        self.words[index % GROUP_WORDS][index / GROUP_WORDS]
+    }
+
+    /// What undoes the weights' added 128 in a sum over the whole block.
+    #[inline(always)]
+    pub fn offset(&self) -> u32 {
+        self.sums.iter().sum::<i32>().wrapping_mul(-128).cast_unsigned()
+    }
+
     /// Makes it row `slot` of `block`, with the offsets that undo the weights' added 128.
     #[inline(always)]
     fn place(&self, block: &mut Block, slot: usize) {
@@ -173,7 +188,7 @@ impl Quantized {
                 rows[slot] = groups[index];
             }
         }
-        block.offsets[slot] = offset(self.sums.iter().sum()).cast_unsigned();
+        block.offsets[slot] = self.offset();
         block.scales[slot] = self.scale;
     }
 }

@@ -3,6 +3,8 @@
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 use pulp::{Scalar128b, Simd, WithSimd};
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+use super::amx::Amx;
 use super::int8::Block;
 use super::int8_tile;
 use super::tile::{self, TILE_ROWS, Tile};
@@ -13,6 +15,9 @@ pub struct Isa {
     vectors: VectorSet,
     /// Whether to use the integer dot-product instructions: VNNI on x86, and `sdot` on Arm.
     pub dot_product: bool,
+    /// If present, dense layers in i8 run on matrix registers.
+    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+    pub amx: Option<Amx>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,11 +59,20 @@ impl Isa {
         ];
         let mut available = Vec::new();
         for vectors in candidates.into_iter().flatten() {
-            let plain = Self { vectors, dot_product: false };
+            let plain = Self {
+                vectors,
+                dot_product: false,
+                #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+                amx: None,
+            };
             if plain.run(Describe).has_dot_product {
                 available.push(Self { dot_product: true, ..plain });
             }
             available.push(plain);
+        }
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        if let Some(amx) = Amx::try_new() {
+            available.insert(0, Self { amx: Some(amx), ..available[0] });
         }
         available
     }
@@ -77,6 +91,10 @@ impl Isa {
     }
 
     pub fn name(self) -> &'static str {
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        if self.amx.is_some() {
+            return "avx512-amx";
+        }
         self.run(Describe).names[usize::from(self.dot_product)]
     }
 

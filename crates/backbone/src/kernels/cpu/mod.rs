@@ -3,12 +3,17 @@
 //! Dense layers and attention are both built on one register [`tile`], whose right-hand side is
 //! packed ahead of time: weights when they are loaded, keys and values when their page is written.
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod amx;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod amx_dense;
 mod attention;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod dense;
+mod epilogue;
 mod hadamard;
 mod int16;
 mod int8;
