@@ -86,7 +86,9 @@ def main() -> None:
     tokenizer = AutoTokenizer.from_pretrained(**location(args.model))
     answers = [tokenizer.encode(answer, add_special_tokens=False)[0] for answer in ANSWERS]
     has_gpu = torch.cuda.is_available()
-    dtype = torch.bfloat16 if has_gpu else torch.float32
+    # On a CPU without AMX, bf16 is slower than f32.
+    is_fast_in_bf16 = has_gpu or torch.cpu.get_capabilities().get("amx_bf16")
+    dtype = torch.bfloat16 if is_fast_in_bf16 else torch.float32
     base = AutoModelForCausalLM.from_pretrained(**location(args.model), dtype=dtype)
     settings = LoraConfig(r=args.rank, lora_alpha=2 * args.rank, target_modules="all-linear")
     model = get_peft_model(base, settings).to("cuda" if has_gpu else "cpu").train()

@@ -1,26 +1,18 @@
 """The backbone's own yes or no on the benchmarks, beside a readout on the same rows."""
 
-from tacit_scripts import records
 from tacit_scripts.papers import figures, readouts, sample
 from tacit_scripts.papers.figures import Figures
 from tacit_scripts.papers.study import Study
-from tacit_scripts.records import Record
 from tacit_scripts.report import metric
 
 # An answer needs every layer, so a backbone that is cut short must run its rows again.
 BUDGET = sample.Budget(longest_run=3400, tokens=15_000)
 
 
-def affordable(study: Study, source: str) -> list[Record]:
-    rows = study.rows[source]
-    file = records.write(study.work / f"records/{source}.jsonl", rows)
-    return sample.within(BUDGET, rows, sample.tokens_of(study.tacit, file))
-
-
 def yes_or_no(study: Study) -> str:
     stores = list(study.question_stores.values())
     if study.depth:
-        rows = [row for source in study.rows for row in affordable(study, source)]
+        rows = [row for own in study.rows.values() for row in study.within(BUDGET, own)]
         stores = [study.tacit.extract(study.work, "judged", rows, "--question", "--pooling=last")]
     judge = study.fit("judge", "--readout=judge", *study.backbone)
     best = readouts.preferred(study)

@@ -51,6 +51,12 @@ class Study:
             return {name: sample.source(self.tacit, self.data, self.work, name) for name in TITLES}
         return {name: benchmarks.imported(self.tacit, self.data, name) for name in TITLES}
 
+    def within(self, budget: sample.Budget, rows: list[Record]) -> list[Record]:
+        """A smaller sample of some rows, for an experiment that must run them again."""
+        with TemporaryDirectory(dir=self.work) as scratch:
+            file = records.write(Path(scratch) / "rows.jsonl", rows)
+            return sample.within(budget, rows, sample.tokens_of(self.tacit, file))
+
     @property
     def depth_flags(self) -> list[str]:
         return [f"--max-layer={self.depth}"] if self.depth else []

@@ -2,12 +2,12 @@
 
 import subprocess
 import sys
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from tacit_scripts import records
 from tacit_scripts.checkout import ROOT
+from tacit_scripts.papers.sample import Budget
 from tacit_scripts.papers.study import SOUND_SOURCES, TITLES, Study
 from tacit_scripts.records import Json, Record
 from tacit_scripts.report import metric, table
@@ -16,16 +16,16 @@ from tacit_scripts.sampling import shuffle_key
 # Their runs are the shortest, which lets a CPU tune on them.
 TUNING_SOURCES = ("rjudge", "oas")
 ONE_GROUP_IN = 3
+TEST_BUDGET = Budget(longest_run=3400, tokens=50_000)
 
 
 def is_for_tuning(row: Record) -> bool:
     return row["source"] in TUNING_SOURCES and shuffle_key(row["group"])[0] % ONE_GROUP_IN != 0
 
 
-def adapter(study: Study) -> Path:
+def adapter(study: Study, rows: list[Record]) -> Path:
     folder = study.work / "adapter"
     if not folder.exists():
-        rows = [row for rows in study.rows.values() for row in rows if is_for_tuning(row)]
         file = records.write(study.work / "records/tuning.jsonl", rows)
         model = [flag for flag in study.backbone if flag.startswith("--model=")]
         tuning = ["tune-adapter", file, "-o", folder, *model, "--tacit", study.binary]
@@ -33,33 +33,33 @@ def adapter(study: Study) -> Path:
     return folder
 
 
-def reports(study: Study, name: str, stores: dict[str, Path]) -> dict[str, Json]:
-    """Its own verdict, and a readout fitted on the tuning rows, on all the other rows."""
-    with ExitStack() as copies:
+def tested_rows(study: Study) -> list[Record]:
+    tested = []
+    for source in SOUND_SOURCES:
+        rows = [row for row in study.rows[source] if not is_for_tuning(row)]
+        tested += study.within(TEST_BUDGET, rows) if study.is_sampled else rows
+    return tested
 
-        def part(source: str, *, for_tuning: bool) -> Path:
-            rows = [row for row in study.rows[source] if is_for_tuning(row) == for_tuning]
-            return copies.enter_context(study.subset(stores[source], rows, "--question"))
 
-        fitting = [part(source, for_tuning=True) for source in TUNING_SOURCES]
-        tested = [part(source, for_tuning=False) for source in SOUND_SOURCES]
-        judge = study.fit(f"{name}-judge", "--readout=judge", *study.backbone)
-        readout = study.fit(f"{name}-ensemble", *fitting, "--readout=ensemble", "--cross-validate")
-        return {
-            f"{name.title()}, yes or no": study.evaluate(judge.name, tested, judge),
-            f"{name.title()}, Ensemble": study.evaluate(readout.name, tested, readout),
-        }
+def reports(study: Study, name: str, tuning: list[Record], tested: list[Record]) -> dict[str, Json]:
+    """Its own verdict, and a readout fitted on the tuning rows."""
+    fitting_store = study.tacit.extract(study.work, f"{name}-fitting", tuning, "--question")
+    test_store = study.tacit.extract(study.work, f"{name}-tested", tested, "--question")
+    judge = study.fit(f"{name}-judge", "--readout=judge", *study.backbone)
+    readout = study.fit(f"{name}-ensemble", fitting_store, "--readout=ensemble", "--cross-validate")
+    return {
+        f"{name.title()}, yes or no": study.evaluate(judge.name, [test_store], judge),
+        f"{name.title()}, Ensemble": study.evaluate(readout.name, [test_store], readout),
+    }
 
 
 def beside_frozen(study: Study) -> str:
     if study.depth:
         return "A tuned backbone's own verdict needs every layer; leave out --max-layer."
-    tuned = replace(study, backbone=[*study.backbone, f"--adapter={adapter(study)}"])
-    tuned_stores = {
-        source: tuned.tacit.extract(study.work, f"{source}-tuned", study.rows[source], "--question")
-        for source in SOUND_SOURCES
-    }
-    found = reports(study, "frozen", study.question_stores) | reports(tuned, "tuned", tuned_stores)
+    tuning = [row for rows in study.rows.values() for row in rows if is_for_tuning(row)]
+    tested = tested_rows(study)
+    tuned = replace(study, backbone=[*study.backbone, f"--adapter={adapter(study, tuning)}"])
+    found = reports(study, "frozen", tuning, tested) | reports(tuned, "tuned", tuning, tested)
     sources = sorted(SOUND_SOURCES, key=lambda source: source not in TUNING_SOURCES)
     titles = [TITLES[own] + ("" if own in TUNING_SOURCES else ", unseen") for own in sources]
     tables = []
@@ -69,4 +69,6 @@ def beside_frozen(study: Study) -> str:
             for name, report in found.items()
         ]
         tables.append(table([heading, *titles], rows))
-    return "\n\n".join(tables)
+    counted = found["Frozen, Ensemble"]["slices"]
+    sizes = ", ".join(f"{TITLES[source]} {counted[source]['rows']}" for source in sources)
+    return "\n\n".join([*tables, f"Tuned on {len(tuning)} rows. Rows tested: {sizes}."])
