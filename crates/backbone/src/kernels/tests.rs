@@ -18,9 +18,9 @@ fn random(rng: &mut Rng, rows: usize, width: usize) -> Tensor {
 fn tuned(precision: Precision) -> impl Iterator<Item = Cpu> {
     // A run under an emulator names the kernels that it is for, lest it pass without them.
     if let Ok(expected) = std::env::var("TACIT_EXPECTED_KERNELS") {
-        assert_eq!(Isa::best().name(), expected);
+        assert_eq!(Isa::best(precision).name(), expected);
     }
-    Isa::available().into_iter().map(move |isa| Cpu { isa, precision })
+    Isa::available(precision).into_iter().map(move |isa| Cpu { isa, precision })
 }
 
 /// Holds each row to `tolerance` of its own length.
@@ -114,7 +114,7 @@ fn every_instruction_set_gives_the_same_i8_sums_even_at_their_limits() {
     }
 }
 
-/// Which of the two runs depends on the machine, so a cached state must not.
+/// The machine and the number of rows decide which kernel runs, so both must give the same bits.
 #[test]
 fn amx_and_vectors_give_the_same_bits() {
     let rng = &mut Rng::with_seed(7);
@@ -122,7 +122,7 @@ fn amx_and_vectors_give_the_same_bits() {
     if best.name() != "avx512-amx" {
         return;
     }
-    for (rows, inputs, outputs) in [(1, 64, 1), (33, 2368, 130), (290, 300, 47), (65, 4480, 260)] {
+    for (rows, inputs, outputs) in [(16, 64, 1), (33, 2368, 130), (290, 300, 47), (65, 4480, 260)] {
         let x = random(rng, rows, inputs);
         let residual = random(rng, rows, outputs);
         let [gate, up] = [(); 2].map(|()| random(rng, outputs, inputs));
@@ -191,7 +191,7 @@ fn attention_matches_around_page_and_span_edges() {
 
 #[test]
 fn values_that_are_not_finite_reach_the_output() {
-    let ones = Tensor::ones((8, 8), candle_core::DType::F32, &Device::Cpu).unwrap();
+    let ones = Tensor::ones((32, 64), candle_core::DType::F32, &Device::Cpu).unwrap();
     let scaled = |factor: f64| (&ones * factor).unwrap();
     let assert_not_finite = |x: candle_core::Result<Tensor>| {
         assert!(x.unwrap().to_vec2::<f32>().unwrap().concat().iter().all(|x| !x.is_finite()));

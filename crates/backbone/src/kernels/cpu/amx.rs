@@ -3,6 +3,9 @@
 //! Stable Rust has no intrinsics for them, so the instructions are written in assembly. The
 //! compiler never uses these registers, so they keep their values from one `asm!` to the next.
 //!
+//! In an address such as `[sums + row_bytes + 64]`, the second register is the stride between rows,
+//! and the number is where that half or quarter of the array starts.
+//!
 //! | Registers | What they hold |
 //! |---|---|
 //! | `tmm0` to `tmm3` | The four quarters of the [`Sums`] |
@@ -12,6 +15,7 @@
 #![expect(unsafe_code)]
 
 use std::arch::asm;
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
@@ -26,10 +30,14 @@ pub const WORDS: usize = 16;
 
 pub type Sums = [[u32x16; 2]; ROWS];
 
+thread_local! {
+    static ARE_HELD: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Proof that this process may use AMX.
 #[derive(Clone, Copy, Debug)]
 pub struct Amx {
-    pub simd: V4,
+    simd: V4,
 }
 
 impl Amx {
@@ -41,8 +49,13 @@ impl Amx {
         V4::try_new().filter(|_| *IS_USABLE).map(|simd| Self { simd })
     }
 
+    pub fn simd(self) -> V4 {
+        self.simd
+    }
+
     /// Sets this thread's registers to 16 rows of 64 bytes each.
     pub fn registers(self) -> Registers {
+        assert!(!ARE_HELD.replace(true), "this thread's AMX registers are already in use");
         // The manual's layout: the palette, and from byte 16 the widths, and from 48 the heights.
         let mut config = [0_u8; 64];
         config[0] = 1;
@@ -56,7 +69,8 @@ impl Amx {
     }
 }
 
-/// Linux saves the registers, and so allows their use, only in a process that has asked.
+/// Linux saves the registers, and so allows their use, only in a process that has asked. From then
+/// on it refuses a signal stack that is too small for them, so only i8 kernels ask.
 fn request_permission() -> bool {
     const ARCH_REQ_XCOMP_PERM: libc::c_long = 0x1023;
     const XFEATURE_XTILEDATA: libc::c_long = 18;
@@ -79,6 +93,7 @@ impl Registers {
                 "tilezero tmm1",
                 "tilezero tmm2",
                 "tilezero tmm3",
+                out("tmm0") _, out("tmm1") _, out("tmm2") _, out("tmm3") _,
                 options(nostack, nomem)
             );
         }
@@ -102,6 +117,8 @@ impl Registers {
                 rows = in(reg) rows,
                 weights = in(reg) weights,
                 row_bytes = in(reg) size_of::<u32x16>(),
+                out("tmm0") _, out("tmm1") _, out("tmm2") _, out("tmm3") _,
+                out("tmm4") _, out("tmm5") _, out("tmm6") _, out("tmm7") _,
                 options(nostack, readonly)
             );
         }
@@ -129,5 +146,6 @@ impl Drop for Registers {
     fn drop(&mut self) {
         // SAFETY: the instruction is allowed, and no memory is touched.
         unsafe { asm!("tilerelease", options(nostack, nomem)) };
+        ARE_HELD.set(false);
     }
 }

@@ -4,6 +4,7 @@
 //! to the bit. Only the activations are laid out differently.
 
 use std::array;
+use std::slice::Chunks;
 
 use bytemuck::{Pod, Zeroable, cast, cast_slice, zeroed_vec};
 use candle_core::{Result, Tensor};
@@ -19,8 +20,8 @@ use super::matrix::{Aligned, CACHE_LINE_BYTES, Rows, fill_by_blocks, prefetch};
 use super::panels::Panels;
 use super::tile::TILE_ROWS;
 
-/// The multiplications that one block of a row takes.
-const STEPS: usize = BLOCK_VALUES / (4 * WORDS);
+/// AMX multiplies a block in this many slices.
+const SLICES: usize = BLOCK_VALUES / (4 * WORDS);
 
 /// A thread's unit of work. Its panels share each block of activations while that is in L1.
 const TASK_PANELS: usize = 4;
@@ -28,19 +29,22 @@ const TASK_ROWS: usize = 9 * ROWS;
 /// The blocks of each panel that stay in L2 while all of a task's rows pass.
 const BLOCKS_IN_L2: usize = 8;
 
-/// One block of each of [`ROWS`] rows. Rows past the last are zero.
+type CacheLine = [u8; CACHE_LINE_BYTES];
+
+/// One block of each row of a band, which is [`ROWS`] rows. Rows past the last are zero.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Block {
-    steps: [[[u32; WORDS]; ROWS]; STEPS],
+    slices: [[[u32; WORDS]; ROWS]; SLICES],
     offsets: [u32; ROWS],
     scales: [f32; ROWS],
 }
 
-/// Whether every block of the weights is a whole number of steps.
-pub fn supports(weights: &Panels) -> bool {
+/// The vector kernels keep a few rows, which would cost AMX a whole band, and weights whose last
+/// block is narrower than a slice.
+pub fn suits(weights: &Panels, rows: usize) -> bool {
     let last_block = weights.shape.inputs % BLOCK_VALUES;
-    last_block == 0 || int8::padded(last_block) >= 4 * WORDS
+    rows >= ROWS / 2 && (last_block == 0 || int8::padded(last_block) >= 4 * WORDS)
 }
 
 pub fn apply(amx: Amx, weights: &Panels, x: Rows, residual: Option<Rows>) -> Result<Tensor> {
@@ -60,7 +64,7 @@ pub fn apply(amx: Amx, weights: &Panels, x: Rows, residual: Option<Rows>) -> Res
         };
         let epilogue = Epilogue { gated: weights.shape.gated, residual, block };
         Simd::vectorize(
-            amx.simd,
+            amx.simd(),
             #[inline(always)]
             || task.run(amx, per_panel, epilogue),
         );
@@ -81,9 +85,9 @@ impl Vectorized for QuantizeBand<'_> {
         for (slot, row) in (0..ROWS).zip(self.first_row..self.x.count) {
             for (values, block) in self.x.row(row).chunks(BLOCK_VALUES).zip(&mut blocks) {
                 let quantized = int8::quantize_activations(values);
-                for (step, rows) in block.steps.iter_mut().enumerate() {
+                for (slice, rows) in block.slices.iter_mut().enumerate() {
                     for (index, word) in rows[slot].iter_mut().enumerate() {
-                        *word = quantized.word(step * WORDS + index);
+                        *word = quantized.word(slice * WORDS + index);
                     }
                 }
                 block.offsets[slot] = quantized.offset();
@@ -124,7 +128,7 @@ impl MatmulTask<'_> {
         for top in (0..epilogue.block.rows.len()).step_by(TILE_ROWS) {
             for (panel, totals) in totals.chunks(panel_rows).enumerate() {
                 let tile = array::from_fn(|row| totals[(top + row).min(panel_rows - 1)]);
-                epilogue.write(amx.simd, top, panel * per_panel, tile);
+                epilogue.write(amx.simd(), top, panel * per_panel, tile);
             }
         }
     }
@@ -139,38 +143,35 @@ impl MatmulTask<'_> {
         let mut sums = Aligned::zeroed(size_of::<Sums>() / size_of::<u32>());
         let sums = &mut sums.view_mut::<Sums>()[0];
         let mut pending: Option<Scaling> = None;
-        let blocks = self.bands[0].len();
-        for first in (0..blocks).step_by(BLOCKS_IN_L2) {
-            for (band, band_blocks) in self.bands.iter().enumerate() {
-                for (index, block) in band_blocks.iter().enumerate().skip(first).take(BLOCKS_IN_L2)
-                {
+        for run_start in (0..self.bands[0].len()).step_by(BLOCKS_IN_L2) {
+            for (band, blocks) in self.bands.iter().enumerate() {
+                for (index, block) in blocks.iter().enumerate().skip(run_start).take(BLOCKS_IN_L2) {
                     for panel in 0..self.panels {
-                        match index + BLOCKS_IN_L2 < blocks {
-                            true => self.prefetch(band, panel, index + BLOCKS_IN_L2),
-                            false => self.prefetch(band, panel + TASK_PANELS, index % BLOCKS_IN_L2),
-                        }
-                        let weights = self.weights(panel, index);
-                        let steps = weights[1..].as_chunks().0;
+                        let mut upcoming = self.upcoming(band, panel, index);
+                        let (scales, weights) = self.weights(panel, index).split_at(1);
                         registers.clear_sums();
-                        for step in 0..STEPS {
-                            if let Some(weights) = steps.get(step) {
-                                registers.multiply_add(&block.steps[step], weights);
+                        for (slice, rows) in block.slices.iter().enumerate() {
+                            if let Some(weights) = weights.as_chunks().0.get(slice) {
+                                registers.multiply_add(rows, weights);
+                            }
+                            for line in upcoming.next().unwrap_or_default() {
+                                prefetch(&line[0]);
                             }
                             if let Some(scaling) = &pending {
-                                scaling.add_part(amx.simd, step, sums, totals);
+                                scaling.add_part(amx.simd(), slice, sums, totals);
                             }
                         }
                         registers.store_sums(sums);
+                        let weight_scales = cast(scales[0]);
                         let first_total = (panel * self.bands.len() + band) * ROWS;
-                        pending =
-                            Some(Scaling { block, weight_scales: cast(weights[0]), first_total });
+                        pending = Some(Scaling { block, weight_scales, first_total });
                     }
                 }
             }
         }
         if let Some(scaling) = pending {
-            for part in 0..STEPS {
-                scaling.add_part(amx.simd, part, sums, totals);
+            for part in 0..SLICES {
+                scaling.add_part(amx.simd(), part, sums, totals);
             }
         }
     }
@@ -178,27 +179,31 @@ impl MatmulTask<'_> {
     /// One block of one panel, with its scales first. It is empty past the last panel.
     #[inline(always)]
     fn weights(&self, panel: usize, block: usize) -> &[[u32x16; 2]] {
+        // A panel opens with its biases.
         let start = panel * self.depth + 1 + block * BLOCK_WEIGHT_WORDS;
         let end = (start + BLOCK_WEIGHT_WORDS).min((panel + 1) * self.depth);
         self.entries.get(start..end).unwrap_or_default()
     }
 
-    /// Fetches one band's share of weights that will be needed once all the bands have passed.
+    /// One band's share of the weights to prefetch, in a part for each slice.
+    ///
+    /// They are from the next run of blocks or, during the last run, from the next task's first.
     #[inline(always)]
-    fn prefetch(&self, band: usize, panel: usize, block: usize) {
-        let lines: &[[u8; CACHE_LINE_BYTES]] = cast_slice(self.weights(panel, block));
-        let share = (2 * BLOCK_WEIGHT_WORDS).div_ceil(self.bands.len());
-        for line in lines.iter().skip(band * share).take(share) {
-            prefetch(&line[0]);
-        }
+    fn upcoming(&self, band: usize, panel: usize, block: usize) -> Chunks<'_, CacheLine> {
+        let weights = match block + BLOCKS_IN_L2 < self.bands[0].len() {
+            true => self.weights(panel, block + BLOCKS_IN_L2),
+            false => self.weights(panel + TASK_PANELS, block % BLOCKS_IN_L2),
+        };
+        let part = (2 * BLOCK_WEIGHT_WORDS).div_ceil(self.bands.len() * SLICES);
+        cast_slice(weights).get(band * SLICES * part..).unwrap_or_default().chunks(part)
     }
 }
 
 impl Scaling<'_> {
-    /// Scales one of [`STEPS`] equal parts of the rows, and adds it to its totals.
+    /// Scales one of [`SLICES`] equal parts of the rows, and adds it to its totals.
     #[inline(always)]
     fn add_part(&self, simd: V4, part: usize, sums: &Sums, totals: &mut [[f32x16; 2]]) {
-        const PART_ROWS: usize = ROWS / STEPS;
+        const PART_ROWS: usize = ROWS / SLICES;
         let totals = &mut totals[self.first_total..][..ROWS];
         for row in part * PART_ROWS..(part + 1) * PART_ROWS {
             let offset = simd.splat_u32s(self.block.offsets[row]);

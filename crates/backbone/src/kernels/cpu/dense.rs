@@ -34,8 +34,7 @@ impl Linear for Panels {
         let isa = self.cpu.isa;
         #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
         if let Some(amx) = isa.amx
-            && self.cpu.precision == Precision::I8
-            && super::amx_dense::supports(self)
+            && super::amx_dense::suits(self, x.count)
         {
             return super::amx_dense::apply(amx, self, x, residual);
         }

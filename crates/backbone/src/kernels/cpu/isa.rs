@@ -8,6 +8,7 @@ use super::amx::Amx;
 use super::int8::Block;
 use super::int8_tile;
 use super::tile::{self, TILE_ROWS, Tile};
+use crate::device::Precision;
 
 /// An instruction set that this machine has.
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +45,8 @@ pub trait Vectorized {
 }
 
 impl Isa {
-    /// The instruction sets that this machine has, the fastest first.
-    pub fn available() -> Vec<Self> {
+    /// The instruction sets that this machine has for `precision`, the fastest first.
+    pub fn available(precision: Precision) -> Vec<Self> {
         let candidates = [
             #[cfg(target_arch = "x86_64")]
             pulp::x86::V4::try_new().map(VectorSet::Avx512),
@@ -70,15 +71,24 @@ impl Isa {
             }
             available.push(plain);
         }
-        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-        if let Some(amx) = Amx::try_new() {
-            available.insert(0, Self { amx: Some(amx), ..available[0] });
+        if precision == Precision::I8
+            && let Some(amx) = available[0].with_amx()
+        {
+            available.insert(0, amx);
         }
         available
     }
 
-    pub fn best() -> Self {
-        Self::available()[0]
+    pub fn best(precision: Precision) -> Self {
+        Self::available(precision)[0]
+    }
+
+    fn with_amx(self) -> Option<Self> {
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        if let Some(amx) = Amx::try_new() {
+            return Some(Self { amx: Some(amx), ..self });
+        }
+        None
     }
 
     /// The same with at most 256-bit vectors, for loops that AVX-512 would compile to gathers.

@@ -2,6 +2,7 @@
 //!
 //! Dense layers and attention are both built on one register [`tile`], whose right-hand side is
 //! packed ahead of time: weights when they are loaded, keys and values when their page is written.
+//! Where the processor has AMX, dense layers in i8 use its matrix registers instead.
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod amx;
@@ -51,7 +52,7 @@ pub struct Cpu {
 
 impl Cpu {
     pub fn new(precision: Precision) -> Self {
-        Self { isa: Isa::best(), precision }
+        Self { isa: Isa::best(precision), precision }
     }
 }
 
