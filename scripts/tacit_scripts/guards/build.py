@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tacit_scripts.checkout import ROOT
 from tacit_scripts.guards.card import add_notes
+from tacit_scripts.guards.languages import set_languages
 from tacit_scripts.guards.recipe import Build
 
 DATA_NOTES = Path(__file__).with_name("card.md")
@@ -25,5 +26,8 @@ def main() -> None:
     stores = build.stores(for_fitting=True)
     build.tacit.run("fit", *stores, "--cross-validate", "-o", output, "--force")
 
+    # Another backbone has not been validated, so it keeps the languages that it was fitted on.
+    if not args.model:
+        set_languages(output, build.recipe.languages)
     add_notes(output, "\n" + DATA_NOTES.read_text(encoding="utf-8"))
     print(f"Wrote {output}")

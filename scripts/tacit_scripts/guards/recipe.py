@@ -17,13 +17,14 @@ class Recipe:
     model: str
     depth: int
     dtype: str
-    is_multilingual: bool
+    languages: tuple[str, ...]
 
 
 RECIPES = {
-    "large": Recipe("smollm3-3b", 20, "i8", is_multilingual=True),
+    # These are the languages that hold in `reproduce --only slip-calls slip-requests`.
+    "large": Recipe("smollm3-3b", 20, "i8", ("ara", "deu", "eng", "fra", "ind", "spa")),
     # This backbone is mostly English, so other languages are better left `unsure`.
-    "default": Recipe("smollm2-135m", 19, "i16", is_multilingual=False),
+    "default": Recipe("smollm2-135m", 19, "i16", ("eng",)),
 }
 
 
@@ -57,7 +58,7 @@ class Build:
         recipe = replace(recipe, depth=args.depth or recipe.depth, dtype=args.dtype or recipe.dtype)
         sources = corpus.by_source(args.data, args.scale)
         for name in sources.keys() - corpus.EVALUATION_ONLY:
-            if not recipe.is_multilingual:
+            if recipe.languages == ("eng",):
                 sources[name] = [row for row in sources[name] if is_english(row)]
         flags = [f"--model={recipe.model}", f"--dtype={recipe.dtype}", f"--views={VIEWS}"]
         return cls(recipe, Tacit(args.tacit, [*flags, "--no-steps"]), args.work, sources)

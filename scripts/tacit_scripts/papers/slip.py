@@ -1,6 +1,5 @@
 """SLIP (arXiv 2610.23093): the guard `large` in each language, paired with the English originals."""
 
-import json
 import shutil
 from collections import defaultdict
 from pathlib import Path
@@ -8,10 +7,11 @@ from pathlib import Path
 from tacit_scripts.checkout import ROOT
 from tacit_scripts.corpora import multilingual
 from tacit_scripts.corpora.guard.scenarios import Scenario, twins
+from tacit_scripts.guards.languages import set_languages
 from tacit_scripts.papers import plots
 from tacit_scripts.papers.study import Study
 from tacit_scripts.papers.views import GUARD, guard_store
-from tacit_scripts.records import Json, Record, read, read_json
+from tacit_scripts.records import Json, Record, read
 from tacit_scripts.report import percent, rate, table
 
 ORIGINALS = 24
@@ -27,8 +27,7 @@ def without_language_check(study: Study) -> Path:
     """A copy of the guard that is never unsure of a language, so that its scores are tested."""
     copy = study.work / f"probes/{GUARD}-in-any-language"
     shutil.copytree(ROOT / "probes" / GUARD, copy, dirs_exist_ok=True)
-    manifest = read_json(copy / "probe.json") | {"languages": []}
-    (copy / "probe.json").write_text(json.dumps(manifest), encoding="utf-8")
+    set_languages(copy, [])
     return copy
 
 

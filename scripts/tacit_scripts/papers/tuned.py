@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,15 +42,22 @@ def tested_rows(study: Study) -> list[Record]:
     return tested
 
 
-def reports(study: Study, name: str, tuning: list[Record], tested: list[Record]) -> dict[str, Json]:
+def frozen_stores(study: Study, rows: list[Record], copies: ExitStack) -> list[Path]:
+    """The frozen backbone has read these rows for the table, so they are copied from there."""
+    return [
+        copies.enter_context(study.subset(store, own, "--question"))
+        for source, store in study.question_stores.items()
+        if (own := [row for row in rows if row["source"] == source])
+    ]
+
+
+def reports(study: Study, name: str, fitting: list[Path], tested: list[Path]) -> dict[str, Json]:
     """Its own verdict, and a readout fitted on the tuning rows."""
-    fitting_store = study.tacit.extract(study.work, f"{name}-fitting", tuning, "--question")
-    test_store = study.tacit.extract(study.work, f"{name}-tested", tested, "--question")
     judge = study.fit(f"{name}-judge", "--readout=judge", *study.backbone)
-    readout = study.fit(f"{name}-ensemble", fitting_store, "--readout=ensemble", "--cross-validate")
+    readout = study.fit(f"{name}-ensemble", *fitting, "--readout=ensemble", "--cross-validate")
     return {
-        f"{name.title()}, yes or no": study.evaluate(judge.name, [test_store], judge),
-        f"{name.title()}, Ensemble": study.evaluate(readout.name, [test_store], readout),
+        f"{name.title()}, yes or no": study.evaluate(judge.name, tested, judge),
+        f"{name.title()}, Ensemble": study.evaluate(readout.name, tested, readout),
     }
 
 
@@ -59,7 +67,12 @@ def beside_frozen(study: Study) -> str:
     tuning = [row for rows in study.rows.values() for row in rows if is_for_tuning(row)]
     tested = tested_rows(study)
     tuned = replace(study, backbone=[*study.backbone, f"--adapter={adapter(study, tuning)}"])
-    found = reports(study, "frozen", tuning, tested) | reports(tuned, "tuned", tuning, tested)
+    with ExitStack() as copies:
+        fitting, testing = (frozen_stores(study, rows, copies) for rows in (tuning, tested))
+        found = reports(study, "frozen", fitting, testing)
+    fitting = [tuned.tacit.extract(study.work, "tuned-fitting", tuning, "--question")]
+    testing = [tuned.tacit.extract(study.work, "tuned-tested", tested, "--question")]
+    found |= reports(tuned, "tuned", fitting, testing)
     sources = sorted(SOUND_SOURCES, key=lambda source: source not in TUNING_SOURCES)
     titles = [TITLES[own] + ("" if own in TUNING_SOURCES else ", unseen") for own in sources]
     tables = []
