@@ -37,7 +37,7 @@ class Figures:
         if source not in self.intervals:
             return f"{self.f1[source]:.1f}"
         low, high = self.intervals[source]
-        return f"{self.f1[source]:.1f} ({low:.0f}–{high:.0f})"
+        return f"{self.f1[source]:.1f} ({low:.0f} to {high:.0f})"
 
     def cells(self) -> list[str]:
         is_whole = all(source in self.f1 for source in SOUND_SOURCES)
