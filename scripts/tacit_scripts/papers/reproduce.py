@@ -2,7 +2,7 @@
 
 --data holds a folder for each benchmark, named as `tacit import` names it. The experiments on
 requests also need agentharm and multilingual there. If stopped, it resumes from --work.
-Any other flag, such as --dtype i8, is passed to the backbone.
+Any other flag, such as --device cuda, is passed to the backbone.
 """
 
 import argparse
@@ -48,6 +48,7 @@ def main() -> None:
         "--only", nargs="+", choices=EXPERIMENTS, default=["table", "held-out", "pairs"]
     )
     parser.add_argument("--model", default=SMALL_MODEL)
+    parser.add_argument("--dtype", help=f"default: i16 for {SMALL_MODEL}, else the device's own")
     parser.add_argument("--max-layer", type=int, help="the deepest layer that a readout may use")
     parser.add_argument(
         "--rows", choices=["sample", "all"], help=f"default: a sample for {SMALL_MODEL}, else all"
@@ -58,6 +59,8 @@ def main() -> None:
     is_small = args.model == SMALL_MODEL
     rows = args.rows or ("sample" if is_small else "all")
     flags = [f"--model={args.model}", *(FAST_ON_A_CPU if is_small else [CONTEXT]), *joined(others)]
+    if args.dtype:
+        flags.append(f"--dtype={args.dtype}")
     claim(args.work, model=args.model, rows=rows, depth=args.max_layer)
     study = Study(
         binary=args.tacit,
