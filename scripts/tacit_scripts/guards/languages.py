@@ -1,18 +1,16 @@
 """Sets the languages in which a bundle may answer `safe`."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tacit_scripts.records import read_json
+from tacit_scripts.records import read_json, write_json
 
 
 def set_languages(bundle: Path, codes: Sequence[str]) -> None:
     """`codes` are ISO 639-3. With none, the bundle is never unsure of a language."""
     manifest = bundle / "probe.json"
-    changed = read_json(manifest) | {"languages": list(codes)}
-    manifest.write_text(json.dumps(changed, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    write_json(manifest, read_json(manifest) | {"languages": list(codes)})
 
     card = bundle / "README.md"
     listed = ", ".join(codes)
