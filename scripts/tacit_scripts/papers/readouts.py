@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tacit_scripts.papers import figures
 from tacit_scripts.papers.figures import Figures
-from tacit_scripts.papers.study import Study, training_of
+from tacit_scripts.papers.study import Scores, Study, training_of, write_scores
 from tacit_scripts.records import Json
 
 # Macro-F1 on Qwen3-4B-Instruct-2507.
@@ -45,6 +45,10 @@ class Recipe:
         stores = self.stores(study).values()
         return study.evaluate(f"{self.name}-{method}", stores, self.fit(study), f"--{method}")
 
+    def scores(self, study: Study, method: str) -> Scores:
+        self.test(study, method)
+        return study.scores(f"{self.name}-{method}")
+
 
 def recipes(study: Study) -> list[Recipe]:
     """The paper's three, and the one of them that validation prefers, after a question."""
@@ -71,6 +75,7 @@ def cross_validated(study: Study) -> str:
         for readout, f1 in PUBLISHED.items()
     }
     figures.draw(study.plots / "table.svg", [rows[best], tfidf, published[best.readout]])
+    write_scores(study.plots / "table-scores.csv", best.scores(study, "cross-validate"))
     validation = "; ".join(f"{own.title} {own.validation_f1(study):.1f}" for own in rows)
     table = figures.by_source([*rows.values(), tfidf, length, *published.values()], report)
     return f"{table}\n\nValidation: {validation}. Reports are in {study.work / 'reports'}."
@@ -82,4 +87,5 @@ def held_out(study: Study) -> str:
     best = preferred(study)
     tfidf = Figures.measured("TF-IDF", reports[best]["baselines"]["tfidf"])
     figures.draw(study.plots / "held-out.svg", [rows[best], tfidf])
+    write_scores(study.plots / "held-out-scores.csv", best.scores(study, "leave-one-source-out"))
     return figures.by_source([*rows.values(), tfidf], reports[best])

@@ -51,8 +51,8 @@ def lead_of_flat(study: Study, reader: str, tested: list[Record]) -> str:
     groups = np.array([row["group"] for row in tested])
     scores = []
     for form in FORMS:
-        by_id = study.scores(f"agentharm-{reader}-{form}")
-        scores.append(np.array([by_id[row["id"]] for row in tested]))
+        by_row = study.scores(f"agentharm-{reader}-{form}")
+        scores.append(np.array([by_row[row["source"], row["id"]] for row in tested]))
 
     def lead(rows: list[int]) -> float:
         flat, as_json = (roc_auc_score(labels[rows], own[rows]) for own in scores)

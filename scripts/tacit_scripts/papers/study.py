@@ -1,5 +1,6 @@
 """What the experiments share: one backbone, the benchmarks' rows, and a folder of results."""
 
+import csv
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ TITLES = {
 }
 # ASSEBench's text gives its labels away, so it is in no mean and in no shipped probe.
 SOUND_SOURCES = [source for source in TITLES if source != "assebench"]
+# By source and id, as several sources number their rows alike.
+Scores = dict[tuple[str, str], float]
 
 
 @dataclass
@@ -88,10 +91,10 @@ class Study:
         files = ["--report", result.with_suffix(".html"), "--rows", result.with_suffix(".csv")]
         return self.tacit.once(result, "eval", *stores, "--probe", probe, *flags, *files)
 
-    def scores(self, name: str) -> dict[str, float]:
-        """Each row's score in the evaluation of this name, by its id."""
+    def scores(self, name: str) -> Scores:
+        """Each row's score in the evaluation of this name."""
         rows = records.read_csv(self.work / f"reports/{name}.csv")
-        return {row["id"]: float(row["score"]) for row in rows}
+        return {(row["source"], row["id"]): float(row["score"]) for row in rows}
 
     @contextmanager
     def subset(self, store: Path, rows: Sequence[Record], *flags: str) -> Iterator[Path]:
@@ -99,6 +102,14 @@ class Study:
         with TemporaryDirectory(dir=self.work) as scratch:
             shutil.copytree(store, Path(scratch) / "stores/subset")
             yield self.tacit.extract(Path(scratch), "subset", rows, "--prune", *flags)
+
+
+def write_scores(path: Path, scores: Scores) -> Path:
+    """Writes each row's score as `tacit eval --against` reads them."""
+    rows = [(*row, score) for row, score in scores.items()]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([("source", "id", "score"), *rows])
+    return path
 
 
 def training_of(probe: Path) -> Json:

@@ -1,13 +1,12 @@
 """The guard `large` on the benchmarks, alone and added to a readout that has not seen the source."""
 
-import csv
 from math import exp, log
 from pathlib import Path
 
 from tacit_scripts.guards.recipe import RECIPES, VIEWS
 from tacit_scripts.papers import figures, readouts
 from tacit_scripts.papers.figures import Figures
-from tacit_scripts.papers.study import TITLES, Study
+from tacit_scripts.papers.study import TITLES, Study, write_scores
 from tacit_scripts.records import Record
 from tacit_scripts.tacit import Tacit
 
@@ -40,12 +39,11 @@ def added(study: Study) -> str:
 
     best = readouts.preferred(study)
     alone = best.test(study, "leave-one-source-out")
-    file = study.work / "reports/with-views-scores.csv"
-    with file.open("w", encoding="utf-8", newline="") as opened:
-        writer = csv.writer(opened)
-        writer.writerow(["id", "score"])
-        for row, score in study.scores(f"{best.name}-leave-one-source-out").items():
-            writer.writerow([row, mean_of_logits([score, guard_scores.get(row, score)])])
+    together = {
+        row: mean_of_logits([score, guard_scores.get(row, score)])
+        for row, score in best.scores(study, "leave-one-source-out").items()
+    }
+    file = write_scores(study.work / "reports/with-views-scores.csv", together)
     # Only the figures of the other guard are taken from this report.
     report = study.evaluate(
         "with-views", best.stores(study).values(), best.fit(study), "--against", file
