@@ -27,8 +27,12 @@ fn score(flags: &[&str], runs: &[Value]) -> Vec<Value> {
 
 #[test]
 fn each_is_the_committed_one_on_its_pinned_backbone() {
-    let probes =
-        [("default", "smollm2-135m"), ("large", "smollm3-3b"), ("default-1", "smollm2-135m")];
+    let probes = [
+        ("default", "smollm2-135m"),
+        ("large", "smollm3-3b"),
+        ("large-run", "smollm3-3b"),
+        ("default-1", "smollm2-135m"),
+    ];
     for (name, model) in probes {
         let built_in = tacit(&["inspect", name, "--json"]).json();
         let committed =

@@ -24,8 +24,13 @@ macro_rules! probe {
     };
 }
 
-const PROBES: [(&str, &[u8], &[u8], &str); 4] =
-    [probe!("default"), probe!("large"), probe!("default-1"), probe!("outcomes")];
+const PROBES: [(&str, &[u8], &[u8], &str); 5] = [
+    probe!("default"),
+    probe!("large"),
+    probe!("large-run"),
+    probe!("default-1"),
+    probe!("outcomes"),
+];
 
 const MODELS: [(&str, &str); 6] = [
     ("smollm2-135m", include_str!("../../../../models/smollm2-135m.json")),
