@@ -27,7 +27,7 @@ class Budget:
 # A source with no budget is taken whole.
 BUDGETS = {
     "rjudge": None,
-    "tracesafe": Budget(longest_run=3400, tokens=100_000),
+    "tracesafe": Budget(longest_run=3800, tokens=170_000),
     "atbench": None,
     "assebench": Budget(longest_run=1000, tokens=40_000),
     "oas": Budget(longest_run=1500, tokens=110_000),
