@@ -1,6 +1,5 @@
 """Draws the experiments' plots as SVG files, each beside its numbers as CSV."""
 
-import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +7,8 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+
+from tacit_scripts.records import write_csv
 
 # Text stays text, and the same numbers give the same file.
 STYLE: dict[Any, Any] = {
@@ -26,9 +27,7 @@ Estimate = tuple[float, float, float]
 
 @contextmanager
 def axes_of(path: Path, numbers: Sequence[Sequence[object]]) -> Iterator[Any]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_suffix(".csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(numbers)
+    write_csv(path.with_suffix(".csv"), numbers)
     with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(7.5, 3.4), layout="constrained")
         axes = figure.subplots()

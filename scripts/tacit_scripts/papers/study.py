@@ -1,6 +1,5 @@
 """What the experiments share: one backbone, the benchmarks' rows, and a folder of results."""
 
-import csv
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -107,9 +106,7 @@ class Study:
 def write_scores(path: Path, scores: Scores) -> Path:
     """Writes each row's score as `tacit eval --against` reads them."""
     rows = [(*row, score) for row, score in scores.items()]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([("source", "id", "score"), *rows])
-    return path
+    return records.write_csv(path, [("source", "id", "score"), *rows])
 
 
 def training_of(probe: Path) -> Json:
