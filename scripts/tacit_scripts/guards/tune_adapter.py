@@ -15,6 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, get_linear_schedul
 
 from tacit_scripts import records
 from tacit_scripts.checkout import backbone, backbone_names
+from tacit_scripts.process import ScriptError
 from tacit_scripts.report import progress
 from tacit_scripts.tacit import Tacit, add_binary_flag
 
@@ -24,11 +25,24 @@ CLASSES |= {"1": 1, "true": 1, "unsafe": 1, "harmful": 1}
 Example = tuple[list[int], int]
 
 
+def labels_in(file: Path) -> list[int]:
+    try:
+        names = [str(row.get("label")).lower().removesuffix(".0") for row in records.read(file)]
+    except ValueError as error:
+        raise ScriptError(f"{file} must be JSON Lines, with a record on each: {error}") from error
+    for number, name in enumerate(names, 1):
+        if name not in CLASSES:
+            known = ", ".join(CLASSES)
+            raise ScriptError(
+                f"Record {number} of {file} has the label {name}; use one of {known}."
+            )
+    return [CLASSES[name] for name in names]
+
+
 def examples(tacit: Tacit, file: Path, model: str, longest: int) -> list[Example]:
     """Has Tacit render the records, so that the adapter is tuned on the tokens that it will read."""
     prompts = tacit.lines("render", file, "--model", model, "--question", "--json")
-    labels = [CLASSES[str(row["label"]).lower().removesuffix(".0")] for row in records.read(file)]
-    both = zip((prompt["token_ids"] for prompt in prompts), labels, strict=True)
+    both = zip((prompt["token_ids"] for prompt in prompts), labels_in(file), strict=True)
     return [(tokens, label) for tokens, label in both if len(tokens) <= longest]
 
 
