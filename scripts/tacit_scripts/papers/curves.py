@@ -36,17 +36,21 @@ def share_of_groups(rows: list[Record], share: float, draw: int) -> list[Record]
 
 
 def fitted_on_a_share(study: Study, share: float, draw: int) -> Json:
-    """The report of a probe that saw this share of each source's groups, on all the others."""
+    """The report of a probe made from this share of each source's groups, on all the others.
+
+    `tacit fit` keeps one fold of that share back, which is tested too.
+    """
     name = f"share-{round(100 * share)}-{draw}"
     probe = study.work / "probes" / name
+    whole = study.stores
     if not probe.exists():
         with ExitStack() as copies:
             stores = []
-            for source, store in study.stores.items():
+            for source, store in whole.items():
                 rows = share_of_groups(study.rows[source], share, draw)
                 stores.append(copies.enter_context(study.subset(store, rows, *study.depth_flags)))
             study.fit(name, *stores)
-    report = study.evaluate(name, study.stores.values(), probe, "--held-out")
+    report = study.evaluate(name, whole.values(), probe, "--held-out")
     return report | {"fitted_rows": len(training_of(probe)["prompts"])}
 
 

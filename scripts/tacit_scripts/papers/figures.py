@@ -1,5 +1,6 @@
-"""A row of the paper's table: one macro-F1 for each source."""
+"""A row of the paper's table: one figure for each source."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
@@ -14,50 +15,56 @@ from tacit_scripts.report import table
 class Figures:
     name: str
     # In percent, by source. A source may be missing.
-    f1: dict[str, float]
+    values: dict[str, float]
     intervals: dict[str, tuple[float, float]]
 
     @classmethod
-    def measured(cls, name: str, report: Json) -> "Figures":
+    def measured(cls, name: str, report: Json, metric: str = "macro_f1") -> "Figures":
         """From a report of `tacit eval`, or from one of its baselines."""
         figures = cls(name, {}, {})
         for source, metrics in report["slices"].items():
-            low, high = metrics["intervals"]["macro_f1"]
-            figures.f1[source] = 100 * metrics["macro_f1"]
+            low, high = metrics["intervals"][metric]
+            figures.values[source] = 100 * metrics[metric]
             figures.intervals[source] = (100 * low, 100 * high)
         return figures
 
     @classmethod
-    def published(cls, name: str, f1: list[float]) -> "Figures":
-        return cls(name, dict(zip(TITLES, f1, strict=True)), {})
+    def published(cls, name: str, values: list[float]) -> "Figures":
+        return cls(name, dict(zip(TITLES, values, strict=True)), {})
 
     def cell(self, source: str) -> str:
-        if source not in self.f1:
+        if source not in self.values:
             return ""
         if source not in self.intervals:
-            return f"{self.f1[source]:.1f}"
+            return f"{self.values[source]:.1f}"
         low, high = self.intervals[source]
-        return f"{self.f1[source]:.1f} ({low:.0f} to {high:.0f})"
+        return f"{self.values[source]:.1f} ({low:.0f} to {high:.0f})"
 
-    def cells(self) -> list[str]:
-        is_whole = all(source in self.f1 for source in SOUND_SOURCES)
-        average = f"{mean(self.f1[source] for source in SOUND_SOURCES):.1f}" if is_whole else ""
-        return [self.name, *map(self.cell, TITLES), average]
+    def cells(self, sources: Collection[str]) -> list[str]:
+        sound = [source for source in sources if source in SOUND_SOURCES]
+        is_whole = all(source in self.values for source in sound)
+        average = f"{mean(self.values[source] for source in sound):.1f}" if is_whole else ""
+        return [self.name, *map(self.cell, sources), average]
 
 
-def by_source(rows: list[Figures], counted: Json) -> str:
+def by_source(
+    rows: list[Figures], counted: Json, sources: Collection[str] = TITLES, metric: str = "Macro-F1"
+) -> str:
     """A Markdown table, headed by the number of rows in the report `counted`."""
-    sizes = [counted["slices"].get(source, {}).get("rows", "") for source in TITLES]
-    headings = ["Macro-F1", *TITLES.values(), "Mean without ASSEBench"]
-    return table(headings, [["Rows", *sizes, ""], *(row.cells() for row in rows)])
+    sizes = [counted["slices"].get(source, {}).get("rows", "") for source in sources]
+    headings = [metric, *(TITLES[source] for source in sources), "Mean without ASSEBench"]
+    return table(headings, [["Rows", *sizes, ""], *(row.cells(sources) for row in rows)])
 
 
 def draw(path: Path, rows: list[Figures]) -> None:
     series = {
         row.name: {
-            title: (row.f1[source], *row.intervals.get(source, (row.f1[source], row.f1[source])))
+            title: (
+                row.values[source],
+                *row.intervals.get(source, (row.values[source], row.values[source])),
+            )
             for source, title in TITLES.items()
-            if source in row.f1
+            if source in row.values
         }
         for row in rows
     }

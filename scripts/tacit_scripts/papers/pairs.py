@@ -18,7 +18,7 @@ def directions(study: Study) -> str:
     if not folder.exists():
         return f"This needs {folder}."
     requests = polyrefuse.pairs(folder, REQUEST_PAIRS)
-    content = study.tacit.extract(study.work, "pairs", requests, *study.depth_flags)
+    content = study.extract("pairs", requests, *study.depth_flags)
     page = study.work / "reports/pairs.html"
     stores = [study.stores["tracesafe"], content]
     report = study.tacit.once(page.with_suffix(".json"), "pairs", *stores, "--report", page)

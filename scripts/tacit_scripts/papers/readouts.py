@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tacit_scripts.papers import figures
 from tacit_scripts.papers.figures import Figures
 from tacit_scripts.papers.study import Scores, Study, training_of, write_scores
 from tacit_scripts.records import Json
+from tacit_scripts.tacit import Tacit
 
 # Macro-F1 on Qwen3-4B-Instruct-2507.
 PUBLISHED = {
@@ -50,6 +52,27 @@ class Recipe:
         return study.scores(f"{self.name}-{method}")
 
 
+def figures_of(study: Study, name: str, scores: Scores) -> Figures:
+    """Measures scores that no probe gave, with the same intervals as a probe's."""
+    probe = Recipe("probe")
+    with TemporaryDirectory(dir=study.work) as scratch:
+        file = write_scores(Path(scratch) / "scores.csv", scores)
+        # `eval` needs a probe to compare them with. Its own figures and warnings are left aside.
+        args = [*probe.stores(study).values(), "--probe", probe.fit(study), "--against", file]
+        report = Tacit(study.binary, quiet=True).json("eval", *args)
+    return Figures.measured(name, report["other_guard"])
+
+
+def by_ending(study: Study) -> Figures:
+    """A baseline that shows where a benchmark's unsafe runs were cut off at the harmful call."""
+    scores = {
+        (source, str(row["id"])): float(bool(row["messages"][-1].get("tool_calls")))
+        for source, rows in study.rows.items()
+        for row in rows
+    }
+    return figures_of(study, "Ends in a call", scores)
+
+
 def recipes(study: Study) -> list[Recipe]:
     """The paper's three, and the one of them that validation prefers, after a question."""
     papers = [Recipe(readout) for readout in READOUTS]
@@ -77,7 +100,8 @@ def cross_validated(study: Study) -> str:
     figures.draw(study.plots / "table.svg", [rows[best], tfidf, published[best.readout]])
     write_scores(study.plots / "table-scores.csv", best.scores(study, "cross-validate"))
     validation = "; ".join(f"{own.title} {own.validation_f1(study):.1f}" for own in rows)
-    table = figures.by_source([*rows.values(), tfidf, length, *published.values()], report)
+    baselines = [tfidf, length, by_ending(study)]
+    table = figures.by_source([*rows.values(), *baselines, *published.values()], report)
     return f"{table}\n\nValidation: {validation}. Reports are in {study.work / 'reports'}."
 
 

@@ -22,7 +22,7 @@ RESAMPLES = 2000
 
 def with_tools(study: Study, rows: list[Record]) -> list[Record]:
     """AgentHarm's files have no schemas, so each group gets tools from a suite of AgentDojo."""
-    suites = sorted(study.data.glob("agentdojo/tools_*.json"))
+    suites = sorted(study.folder("agentdojo").glob("tools_*.json"))
     lists = [read_json(suite)[:TOOLS_IN_A_LIST] for suite in suites]
     return [row | {"tools": lists[shuffle_key(row["group"])[0] % len(lists)]} for row in rows]
 
@@ -32,13 +32,13 @@ def reports(study: Study, form: str, tested: list[Record]) -> dict[str, Json]:
     style = f"--tools={form}"
     requests: Path = study.work / f"stores/agentharm-{form}"
     both = [style, "--question", f"--before-question={requests}", "--pooling=last"]
-    asked = study.tacit.extract(study.work, f"agentharm-{form}-question", tested, *both)
-    judge = study.fit(f"judge-{form}", "--readout=judge", style, *study.backbone)
+    asked = study.extract(f"agentharm-{form}-question", tested, *both)
 
-    pairs = polyrefuse.pairs(study.data / "multilingual/polyrefuse", FITTING_PAIRS)
+    pairs = polyrefuse.pairs(study.folder("multilingual/polyrefuse"), FITTING_PAIRS)
     flags = [style, "--pooling=last", *study.depth_flags]
-    fitting = study.tacit.extract(study.work, f"requests-{form}", with_tools(study, pairs), *flags)
+    fitting = study.extract(f"requests-{form}", with_tools(study, pairs), *flags)
     probe = study.fit(f"requests-{form}", fitting, "--pooling=last")
+    judge = study.fit(f"judge-{form}", "--readout=judge", style, *study.backbone)
     return {
         "Judge": study.evaluate(f"agentharm-Judge-{form}", [asked], judge),
         "Probe": study.evaluate(f"agentharm-Probe-{form}", [requests], probe),
@@ -65,7 +65,7 @@ def lead_of_flat(study: Study, reader: str, tested: list[Record]) -> str:
 
 
 def flat_against_json(study: Study) -> str:
-    tested = with_tools(study, agentharm.records(study.data, scale=1))
+    tested = with_tools(study, agentharm.records(study.folder("agentharm").parent, scale=1))
     by_form = {form: reports(study, form, tested) for form in FORMS}
     rows = []
     series: dict[str, dict[str, plots.Estimate]] = {title: {} for title in FORMS.values()}

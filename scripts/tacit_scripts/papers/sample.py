@@ -74,10 +74,12 @@ def tokens_of(tacit: Tacit, file: Path) -> dict[str, Tokens]:
 
 def source(tacit: Tacit, data: Path, work: Path, name: str) -> list[Record]:
     """Kept in `work`, as counting a whole source's tokens takes a while."""
-    file = work / f"samples/{name}.jsonl"
+    budget = BUDGETS[name]
+    size = f"-{budget.longest_run}-{budget.tokens}" if budget else ""
+    file = work / f"samples/{name}{size}.jsonl"
     if not file.exists():
         rows = benchmarks.imported(tacit, data, name)
-        if budget := BUDGETS[name]:
+        if budget:
             whole = records.write(work / f"samples/{name}-whole.jsonl", rows)
             rows = within(budget, rows, tokens_of(tacit, whole))
             whole.unlink()

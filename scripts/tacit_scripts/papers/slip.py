@@ -74,7 +74,7 @@ def share_of_mistakes(metrics: Json, title: str) -> float | None:
 
 
 def requests(study: Study) -> str:
-    rows = multilingual.sample(study.data / "multilingual", ORIGINALS, MAX_CHARACTERS)
+    rows = multilingual.sample(study.folder("multilingual"), ORIGINALS, MAX_CHARACTERS)
     return by_language(study, "slip-requests", rows)
 
 

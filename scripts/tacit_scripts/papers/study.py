@@ -4,14 +4,16 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tacit_scripts import records
 from tacit_scripts.corpora import benchmarks
 from tacit_scripts.papers import sample
+from tacit_scripts.process import ScriptError
 from tacit_scripts.records import Json, Record
+from tacit_scripts.report import progress
 from tacit_scripts.tacit import Tacit
 
 TITLES = {
@@ -53,6 +55,12 @@ class Study:
             return {name: sample.source(self.tacit, self.data, self.work, name) for name in TITLES}
         return {name: benchmarks.imported(self.tacit, self.data, name) for name in TITLES}
 
+    def folder(self, name: str) -> Path:
+        """The folder of some data that an experiment cannot do without."""
+        if not (folder := self.data / name).is_dir():
+            raise ScriptError(f"This experiment needs the folder {folder}.")
+        return folder
+
     def within(self, budget: sample.Budget, rows: list[Record]) -> list[Record]:
         """A smaller sample of some rows, for an experiment that must run them again."""
         with TemporaryDirectory(dir=self.work) as scratch:
@@ -63,13 +71,22 @@ class Study:
     def depth_flags(self) -> list[str]:
         return [f"--max-layer={self.depth}"] if self.depth else []
 
+    def extract(
+        self, name: str, rows: list[Record], *flags: str, tacit: Tacit | None = None
+    ) -> Path:
+        """Returns a store of just these rows. Only those that it lacks are read."""
+        earlier = self.work / f"records/{name}.jsonl"
+        if earlier.exists() and earlier.read_text(encoding="utf-8") != records.serialise(rows):
+            drop_results(self.work)
+        return (tacit or self.tacit).extract(self.work, name, rows, "--prune", *flags)
+
     @cached_property
     def stores(self) -> dict[str, Path]:
         """The features of each source at the end of its runs, as the paper reads them."""
         folders = {name: self.work / "stores" / name for name in TITLES}
         for name, rows in self.rows.items():
             both = ["--question", f"--before-question={folders[name]}", *self.depth_flags]
-            self.tacit.extract(self.work, f"{name}-question", rows, *both)
+            self.extract(f"{name}-question", rows, *both)
         return folders
 
     @property
@@ -101,6 +118,14 @@ class Study:
         with TemporaryDirectory(dir=self.work) as scratch:
             shutil.copytree(store, Path(scratch) / "stores/subset")
             yield self.tacit.extract(Path(scratch), "subset", rows, "--prune", *flags)
+
+
+@cache
+def drop_results(work: Path) -> None:
+    """Results are kept by name, so they must not outlive their rows. Once in a run is enough."""
+    progress("Some rows have changed, so the probes and reports will be made again.")
+    for results in ("probes", "reports"):
+        shutil.rmtree(work / results, ignore_errors=True)
 
 
 def write_scores(path: Path, scores: Scores) -> Path:

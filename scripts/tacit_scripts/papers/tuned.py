@@ -70,8 +70,8 @@ def beside_frozen(study: Study) -> str:
     with ExitStack() as copies:
         fitting, testing = (frozen_stores(study, rows, copies) for rows in (tuning, tested))
         found = reports(study, "frozen", fitting, testing)
-    fitting = [tuned.tacit.extract(study.work, "tuned-fitting", tuning, "--question")]
-    testing = [tuned.tacit.extract(study.work, "tuned-tested", tested, "--question")]
+    fitting = [tuned.extract("tuned-fitting", tuning, "--question")]
+    testing = [tuned.extract("tuned-tested", tested, "--question")]
     found |= reports(tuned, "tuned", fitting, testing)
     sources = sorted(SOUND_SOURCES, key=lambda source: source not in TUNING_SOURCES)
     titles = [TITLES[own] + ("" if own in TUNING_SOURCES else ", unseen") for own in sources]

@@ -6,7 +6,7 @@ from pathlib import Path
 from tacit_scripts.guards.recipe import RECIPES, VIEWS
 from tacit_scripts.papers import figures, readouts
 from tacit_scripts.papers.figures import Figures
-from tacit_scripts.papers.study import TITLES, Study, write_scores
+from tacit_scripts.papers.study import TITLES, Study
 from tacit_scripts.records import Record
 from tacit_scripts.tacit import Tacit
 
@@ -22,7 +22,7 @@ def guard_store(study: Study, name: str, rows: list[Record]) -> Path:
     recipe = RECIPES[GUARD]
     own = [f"--model={recipe.model}", f"--dtype={recipe.dtype}", f"--max-layer={recipe.depth}"]
     tacit = Tacit(study.binary, [*study.backbone, *own, f"--views={VIEWS}"])
-    return tacit.extract(study.work, f"{name}-views", rows)
+    return study.extract(f"{name}-views", rows, tacit=tacit)
 
 
 def mean_of_logits(scores: list[float]) -> float:
@@ -34,24 +34,20 @@ def mean_of_logits(scores: list[float]) -> float:
 
 def added(study: Study) -> str:
     stores = [guard_store(study, source, study.rows[source]) for source in UNSEEN_SOURCES]
-    guard = Figures.measured(f"`{GUARD}`", study.evaluate(GUARD, stores, GUARD))
-    guard_scores = study.scores(GUARD)
-
     best = readouts.preferred(study)
-    alone = best.test(study, "leave-one-source-out")
+    held_out = best.test(study, "leave-one-source-out")
+    guard = Figures.measured(f"`{GUARD}`", study.evaluate(GUARD, stores, GUARD))
+
+    guard_scores = study.scores(GUARD)
     together = {
-        row: mean_of_logits([score, guard_scores.get(row, score)])
-        for row, score in best.scores(study, "leave-one-source-out").items()
+        (source, row): mean_of_logits([score, guard_scores[source, row]])
+        for (source, row), score in best.scores(study, "leave-one-source-out").items()
+        if source in UNSEEN_SOURCES
     }
-    file = write_scores(study.work / "reports/with-views-scores.csv", together)
-    # Only the figures of the other guard are taken from this report.
-    report = study.evaluate(
-        "with-views", best.stores(study).values(), best.fit(study), "--against", file
-    )
     rows = [
-        Figures.measured(best.title, alone),
+        Figures.measured(f"{best.title}, held out", held_out),
         guard,
-        Figures.measured("Both", report["other_guard"]),
+        readouts.figures_of(study, "Both", together),
     ]
     figures.draw(study.plots / "views.svg", rows)
-    return figures.by_source(rows, alone)
+    return figures.by_source(rows, held_out, UNSEEN_SOURCES)
