@@ -56,7 +56,7 @@ def by_source(
     return table(headings, [["Rows", *sizes, ""], *(row.cells(sources) for row in rows)])
 
 
-def draw(path: Path, rows: list[Figures]) -> None:
+def draw(path: Path, rows: list[Figures], sources: Collection[str] = TITLES) -> None:
     series = {
         row.name: {
             title: (
@@ -64,7 +64,7 @@ def draw(path: Path, rows: list[Figures]) -> None:
                 *row.intervals.get(source, (row.values[source], row.values[source])),
             )
             for source, title in TITLES.items()
-            if source in row.values
+            if source in sources
         }
         for row in rows
     }

@@ -36,7 +36,7 @@ def added(study: Study) -> str:
     stores = [guard_store(study, source, study.rows[source]) for source in UNSEEN_SOURCES]
     best = readouts.preferred(study)
     held_out = best.test(study, "leave-one-source-out")
-    guard = Figures.measured(f"`{GUARD}`", study.evaluate(GUARD, stores, GUARD))
+    guard = Figures.measured(f"The guard {GUARD}", study.evaluate(GUARD, stores, GUARD))
 
     guard_scores = study.scores(GUARD)
     together = {
@@ -49,5 +49,5 @@ def added(study: Study) -> str:
         guard,
         readouts.figures_of(study, "Both", together),
     ]
-    figures.draw(study.plots / "views.svg", rows)
+    figures.draw(study.plots / "views.svg", rows, UNSEEN_SOURCES)
     return figures.by_source(rows, held_out, UNSEEN_SOURCES)
