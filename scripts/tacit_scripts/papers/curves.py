@@ -42,6 +42,7 @@ def fitted_on_a_share(study: Study, share: float, draw: int) -> Json:
     """
     name = f"share-{round(100 * share)}-{draw}"
     probe = study.work / "probes" / name
+    # Extraction comes first, since it drops the probe if the rows have changed.
     whole = study.stores
     if not probe.exists():
         with ExitStack() as copies:

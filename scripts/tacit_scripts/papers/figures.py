@@ -10,6 +10,9 @@ from tacit_scripts.papers.study import SOUND_SOURCES, TITLES
 from tacit_scripts.records import Json
 from tacit_scripts.report import table
 
+# Each key in a report, and its heading.
+METRICS = {"macro_f1": "Macro-F1", "auroc": "AUROC"}
+
 
 @dataclass
 class Figures:
@@ -31,6 +34,10 @@ class Figures:
     @classmethod
     def published(cls, name: str, values: list[float]) -> "Figures":
         return cls(name, dict(zip(TITLES, values, strict=True)), {})
+
+    def estimate(self, source: str) -> plots.Estimate:
+        value = self.values[source]
+        return (value, *self.intervals.get(source, (value, value)))
 
     def cell(self, source: str) -> str:
         if source not in self.values:
@@ -58,14 +65,6 @@ def by_source(
 
 def draw(path: Path, rows: list[Figures], sources: Collection[str] = TITLES) -> None:
     series = {
-        row.name: {
-            title: (
-                row.values[source],
-                *row.intervals.get(source, (row.values[source], row.values[source])),
-            )
-            for source, title in TITLES.items()
-            if source in sources
-        }
-        for row in rows
+        row.name: {TITLES[source]: row.estimate(source) for source in sources} for row in rows
     }
     plots.intervals(path, "Macro-F1", series)

@@ -20,7 +20,7 @@ def yes_or_no(study: Study) -> str:
     report = study.evaluate("judge", stores, judge, "--against", others)
     compared = {"Yes or no": report, f"{best.title}, on the same rows": report["other_guard"]}
     tables = []
-    for key, heading in {"macro_f1": "Macro-F1", "auroc": "AUROC"}.items():
+    for key, heading in figures.METRICS.items():
         lines = [Figures.measured(name, own, key) for name, own in compared.items()]
         tables.append(figures.by_source(lines, report, metric=heading))
     return "\n\n".join(tables)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tacit_scripts import records
 from tacit_scripts.checkout import ROOT
+from tacit_scripts.papers.figures import METRICS
 from tacit_scripts.papers.sample import Budget
 from tacit_scripts.papers.study import SOUND_SOURCES, TITLES, Study
 from tacit_scripts.records import Json, Record
@@ -76,7 +77,7 @@ def beside_frozen(study: Study) -> str:
     sources = sorted(SOUND_SOURCES, key=lambda source: source not in TUNING_SOURCES)
     titles = [TITLES[own] + ("" if own in TUNING_SOURCES else ", unseen") for own in sources]
     tables = []
-    for key, heading in {"macro_f1": "Macro-F1", "auroc": "AUROC"}.items():
+    for key, heading in METRICS.items():
         rows = [
             [name, *(metric(report["slices"][source], key) for source in sources)]
             for name, report in found.items()
